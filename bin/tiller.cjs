@@ -7,9 +7,10 @@ if (Number.parseInt(process.versions.node, 10) >= 24) {
     delete process.env.TILLER_LAUNCHED;
     process.on("disconnect", () => process.kill(process.pid, "SIGKILL")).channel?.unref();
   }
-  const { main, build } = require("./load.cjs").load("main.cjs");
-  const appFolder = `${__dirname}/../dist/web`;
-  main(process.argv.slice(2), { command: [process.execPath, __filename], version: `${version}+${build}`, appFolder });
+  const { load, loadFrom } = require("./load.cjs");
+  const { main, build } = load("main.cjs");
+  const command = [process.execPath, __filename];
+  main(process.argv.slice(2), { command, version: `${version}+${build}`, folder: `${__dirname}/..`, loadFrom });
 } else {
   const { findNode, becomeProcess } = require("./node.cjs");
   becomeProcess(findNode(), [__filename, ...process.argv.slice(2)]);

@@ -11,6 +11,7 @@ import { buildWeb } from "./build-web.mjs";
 const PARTS = {
   main: "src/main.ts",
   host: "src/server/index.ts",
+  helper: "src/server/helper/index.ts",
   sim: "src/sim/index.ts",
   failure: "src/base/failure.ts",
 };
@@ -27,6 +28,8 @@ const LIBRARIES = {
   "mcp-server": "@modelcontextprotocol/server",
   markdown: "node-html-markdown",
   yaml: "yaml",
+  photon: "@silvia-odwyer/photon-node",
+  "image-size": "image-size",
   tui: "@earendil-works/pi-tui",
   ws: "ws",
   "http-proxy": "http-proxy-agent",
@@ -96,11 +99,12 @@ const id = createHash("sha256")
   .slice(0, 8);
 files.set("main.cjs", `${files.get("main.cjs")}module.exports.build = "${id}";\n`);
 files.set("LICENSES.txt", licences());
+files.set("photon_rs_bg.wasm", readFileSync("node_modules/@silvia-odwyer/photon-node/photon_rs_bg.wasm"));
 
 // Files are replaced one by one, and only when they differ: a running host may be about to load one.
 for (const [name, text] of files) {
   const path = join("dist", name);
-  if (existsSync(path) && readFileSync(path, "utf8") === text) continue;
+  if (existsSync(path) && readFileSync(path).equals(Buffer.from(text))) continue;
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(`${path}.tmp`, text);
   renameSync(`${path}.tmp`, path);

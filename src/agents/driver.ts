@@ -34,7 +34,10 @@ export interface TurnContext extends Journal {
   noteQuota(windows: QuotaWindow[]): void;
   /** Waits until the budget, shared with the parent and subagents, allows a step. `estimate` is in US dollars. */
   reserveStep(estimate: number): Promise<Reservation>;
+  /** Returns the events after a `seq`, without those that are rewound. Use it only for the last few. */
   events(after: number): Iterable<ThreadEvent>;
+  /** Applies the events after the projection's `seq`. It works in slices, so the log may be of any length. */
+  replay(projection: { seq: number; apply(event: ThreadEvent): void }): Promise<void>;
   /** Appends `text` to the live preview of an item that is still streaming, such as a reply or a call's output. */
   preview(item: string, text: string): void;
   /** Commits the reports, as `report` does, and returns the events that they produced. */

@@ -15,7 +15,8 @@ test.each([
     text: "word ".repeat(40),
   }));
   const system = { clock: new VirtualClock(), files: { write() {} }, newId: () => "id" };
-  const turn = { state: () => ({ id: "thread" }), outputFolder: "/output", events: () => said, system };
+  const replay = (projection) => said.map((event) => projection.apply(event));
+  const turn = { state: () => ({ id: "thread" }), outputFolder: "/output", replay, system };
   const { text } = await catchUpPrompt(turn, new CatchUp("other"), window, model);
   expect(Math.ceil((10 * text.length) / bytes)).toBe(10);
 });

@@ -1,6 +1,8 @@
 // Builds the prompt that tells an agent about the parts of a thread that it has not seen.
+
 import { join } from "node:path";
 import { lookUp } from "../config/providers/prices.ts";
+import { Pacer } from "../system/pacer.ts";
 import type { CatchUp } from "../thread/context/catch-up.ts";
 import type { TurnContext } from "./driver.ts";
 
@@ -13,7 +15,7 @@ export const USUAL_CONTEXT_WINDOW = 128_000;
 export async function catchUpPrompt(turn: TurnContext, catchUp: CatchUp, statedWindow?: number, model?: string) {
   const { id } = turn.state();
   const path = join(turn.outputFolder, "history.txt");
-  for (const event of turn.events(catchUp.seq)) catchUp.apply(event);
+  await turn.replay(catchUp);
   const source = `read or search the file ${path}, or run: tiller log ${id} --full`;
   let prompt = catchUp.prompt({ contextWindow: statedWindow ?? USUAL_CONTEXT_WINDOW, source });
   // The price list also has context windows. It is loaded only for a handoff, since nothing else needs the window.
@@ -22,6 +24,12 @@ export async function catchUpPrompt(turn: TurnContext, catchUp: CatchUp, statedW
     if (contextWindow) prompt = catchUp.prompt({ contextWindow, source });
   }
   const { handoff, ...content } = prompt;
-  if (handoff?.leftOut) await turn.system.files.write(path, Buffer.from(catchUp.transcript()), turn.system.newId());
+  if (handoff?.leftOut) await writePieces(turn, path, catchUp.transcript());
   return { ...content, leftOut: handoff?.leftOut };
+}
+
+/** Saves a long text for an agent to read, without building it all in one go. */
+export async function writePieces({ system, signal }: TurnContext, path: string, pieces: IteratorObject<string>) {
+  const buffers = await new Pacer(system.clock, signal).collect(pieces.map((piece) => Buffer.from(piece)));
+  await system.files.write(path, Buffer.concat(buffers), system.newId());
 }

@@ -44,7 +44,9 @@ export class Client {
 
   readonly command: Api["command"] = (thread, command, env, signal) => {
     if (env) this.#environments.set(thread, env);
-    const limitMs = SLOW_COMMANDS.includes(command.type) ? SLOW_MS : undefined;
+    // Images are scaled before a message is accepted.
+    const isSlow = SLOW_COMMANDS.includes(command.type) || (command.type === "send" && command.images?.length);
+    const limitMs = isSlow ? SLOW_MS : undefined;
     return this.#call({ ...API.command, limitMs }, thread, { ...command, env }, signal);
   };
 
@@ -128,8 +130,9 @@ export class Client {
     return this.#connection.download(pathOf(endpoint, thread, input), endpoint.limitMs, signal);
   }
 
-  #call<T>(endpoint: Endpoint, thread: string, input: object, signal?: AbortSignal): Promise<T> {
+  #call<T>(endpoint: Endpoint, thread: string, given: object, signal?: AbortSignal): Promise<T> {
     const { route, limitMs } = endpoint;
+    const input = endpoint.hasOwnKey ? { key: crypto.getRandomValues(new Uint32Array(4)).join("-"), ...given } : given;
     if (route.startsWith("POST ")) {
       const body = JSON.stringify(this.#isRemote ? { ...input, env: undefined } : input);
       return this.#connection.call({ method: "POST", path: pathOf(endpoint, thread), body, limitMs, signal });

@@ -1,9 +1,9 @@
 // Recognises an image by its bytes, and checks all of it, since one that a provider refuses would stay in the history.
 // The package image-size cannot do this. It reads only the header, and so accepts a file that is cut short or damaged.
 
-/** The limits are Anthropic's, which are the strictest. `MAX_IMAGE_BYTES` makes 5 MB of base64. */
-const MAX_IMAGE_BYTES = 3_750_000;
-const MAX_IMAGE_SIDE_PIXELS = 8000;
+const MAX_IMAGE_BYTES = 20_000_000;
+/** A small file can hold a huge image, which takes over ten bytes a pixel while it is scaled. */
+const MAX_IMAGE_PIXELS = 64_000_000;
 
 interface ImageSize {
   width: number;
@@ -13,7 +13,8 @@ interface ImageSize {
 }
 
 /** A `problem` completes a sentence that begins with the file's name. */
-export type ImageInspection = (Required<ImageSize> & { mimeType: string }) | { problem: string };
+export type ImageInspection = InspectedImage | { problem: string; isOverLimit?: true };
+export type InspectedImage = Required<ImageSize> & { mimeType: string };
 
 /** Each `measure` walks the whole file. For a broken file, it returns undefined or throws a RangeError. */
 const FORMATS = [
@@ -29,7 +30,10 @@ export function inspectImage(bytes: Uint8Array, size = bytes.length): ImageInspe
   if (format === undefined) return undefined;
   const { name, measure } = format;
   if (size > MAX_IMAGE_BYTES) {
-    return { problem: `is a ${name} image over the limit of ${MAX_IMAGE_BYTES / 1e6} MB. Make a smaller copy.` };
+    return {
+      problem: `is a ${name} image over the limit of ${MAX_IMAGE_BYTES / 1e6} MB. Make a smaller copy.`,
+      isOverLimit: true,
+    };
   }
   let image: ImageSize | undefined;
   try {
@@ -39,9 +43,9 @@ export function inspectImage(bytes: Uint8Array, size = bytes.length): ImageInspe
   }
   if (!image?.width || !image.height) return { problem: `is a ${name} image that is cut short or damaged.` };
   const { width, height } = image;
-  if (Math.max(width, height) > MAX_IMAGE_SIDE_PIXELS) {
-    const limit = `over the limit of ${MAX_IMAGE_SIDE_PIXELS} a side`;
-    return { problem: `is an image of ${width}x${height} pixels, ${limit}. Make a smaller copy.` };
+  if (width * height > MAX_IMAGE_PIXELS) {
+    const limit = `over the limit of ${MAX_IMAGE_PIXELS / 1e6} million`;
+    return { problem: `is an image of ${width}x${height} pixels, ${limit}. Make a smaller copy.`, isOverLimit: true };
   }
   return { mimeType: `image/${name.toLowerCase()}`, width, height, bytes: image.bytes ?? bytes };
 }

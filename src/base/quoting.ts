@@ -4,7 +4,8 @@ export const GAP = "[…]";
 
 const encoder = new TextEncoder();
 
-export const bytesOf = (text: string) => encoder.encode(text).length;
+/** Counts a text's bytes in UTF-8. Most texts are ASCII, which needs no copy to be measured. */
+export const bytesOf = (text: string) => (/[\u0080-\uffff]/.test(text) ? encoder.encode(text).length : text.length);
 
 /** Starts every line with "> ", so that no quoted text can pass for a heading. */
 export function quote(text: string): string {
@@ -15,6 +16,11 @@ export function clip(text: string, limit: number): string {
   if (text.length * 3 <= limit || bytesOf(text) <= limit) return text;
   const { read } = encoder.encodeInto(text, new Uint8Array(Math.max(0, Math.floor(limit) - bytesOf(` ${GAP}`))));
   return `${text.slice(0, read)} ${GAP}`;
+}
+
+/** Returns a text's start as a string of its own. A plain slice would keep the whole text in memory. */
+export function detachedStart(text: string, characters: number): string {
+  return structuredClone(text.slice(0, characters)).toWellFormed();
 }
 
 /** Matches the place in a message where its attached files begin. */

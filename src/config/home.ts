@@ -12,8 +12,8 @@ export type Home = ReturnType<typeof homeAt>;
 const MAX_SOCKET_PATH_BYTES = 100;
 
 /**
- * Holds sockets whose usual path would be too long, and the launcher's compiled code. It is not under TMPDIR, because
- * every client must work out the same path.
+ * Holds sockets whose usual path would be too long, the launcher's compiled code, and the hosts' copies of their
+ * install. It is not under TMPDIR, because every client must work out the same path.
  */
 export const OUTSIDE_FOLDER = `/tmp/tiller-${process.getuid?.()}`;
 
@@ -43,6 +43,11 @@ export function homeAt(folder: string) {
   };
 }
 
+/** Returns the prefix of this database's marks. A mark is an environment variable that tags each process of a host. */
+export function markOf(home: Home): string {
+  return `${hashOf(home.database).slice(0, 16)}.`;
+}
+
 /** Tells whether `cwd` is in one of Tiller's worktrees. Unlike the rest of the home, a worktree belongs to a thread. */
 export function isWorktree(home: string, cwd: string): boolean {
   return cwd.startsWith(join(home, "worktrees/"));
@@ -57,8 +62,12 @@ export function isStoreFile(home: Home, path: string): boolean {
 export function openHome(env: Environment): Home {
   const home = homeAt(privateFolder(resolve(env.TILLER_HOME || join(homedir(), ".tiller")), realpathSync));
   if (Buffer.byteLength(home.socket) <= MAX_SOCKET_PATH_BYTES) return home;
-  const shortFolder = privateFolder(OUTSIDE_FOLDER, (path) => path);
-  return { ...home, socket: join(shortFolder, `${hashOf(home.folder)}.sock`) };
+  return { ...home, socket: join(openOutsideFolder(), `${hashOf(home.folder)}.sock`) };
+}
+
+/** Creates `OUTSIDE_FOLDER` if it is missing, and throws unless only its owner can enter it. */
+export function openOutsideFolder(): string {
+  return privateFolder(OUTSIDE_FOLDER, (path) => path);
 }
 
 function privateFolder(path: string, follow: (path: string) => string): string {

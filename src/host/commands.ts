@@ -4,17 +4,20 @@ import type { ClientEnvironment } from "../api/api.ts";
 import { type Environment, withoutMark } from "../base/environment.ts";
 import { Failure, reasonOf } from "../base/failure.ts";
 import { expandCommand } from "../config/markdown/slash-commands.ts";
-import { remember } from "../config/permissions/approvals.ts";
+import { forget, remember } from "../config/permissions/approvals.ts";
 import { settingsFor } from "../config/project/project.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
-import { within } from "../system/clock.ts";
-import { ownedBy } from "../system/system.ts";
+import { commandKey } from "../store/store.ts";
+import { patient, within } from "../system/clock.ts";
+import { ownedBy, type System } from "../system/system.ts";
 import type { Command, CommandOf, FolderCommand, Reply } from "../thread/commands.ts";
 import type { Target } from "../thread/events.ts";
+import { checkMessage } from "../thread/limits.ts";
 import { decide, endsTurn, relocate } from "../thread/rules/decide.ts";
 import type { Draft } from "../thread/rules/draft.ts";
 import { changeOf, nameOf, resolveTarget } from "../thread/rules/target.ts";
 import { isSameLeg, NATIVE, projectOf, type ThreadState } from "../thread/state.ts";
+import { fitMessageImages } from "../tools/images/fit.ts";
 import { agentCatalogFor } from "./agent-catalog.ts";
 import { finishEffects } from "./effects/journal.ts";
 import { realFolder } from "./files/folders.ts";
@@ -35,7 +38,7 @@ export async function runCommand(
 ): Promise<Reply> {
   const { thread, supervisor } = loaded;
   const { store, secrets, system, home } = services;
-  const key = `${thread.state.id} ${command.type} ${command.key}`;
+  const key = commandKey(thread.state.id, command.type, command.key);
   if (command.type === "relocate") return store.reply<Reply>(key) ?? runRelocation(services, loaded, command, key);
   const { cwd } = thread.state;
   const project = projectOf(thread.state);
@@ -60,7 +63,9 @@ export async function runCommand(
   const { agent = NATIVE } = resolveTarget(thread.state, wanted);
   const isMessage = command.type === "send" || command.type === "queue.edit";
   const context = { files: system.files, home: home.folder, cwd, env, agent };
-  const expanded = isMessage ? { ...command, prompt: await expandCommand(context, command.text) } : command;
+  const fitted =
+    command.type === "send" && store.reply(key) === undefined ? await withFittedImages(system, command) : command;
+  const expanded = isMessage ? { ...fitted, prompt: await expandCommand(context, command.text) } : command;
   const rule = (draft: Draft) =>
     decide(draft, secrets.hide(expanded), agentCatalogFor(services, thread, settings, env));
   if (command.type === "switch" && command.dryRun) return rule(thread.draft());
@@ -84,15 +89,30 @@ export async function runCommand(
     const kept = given && giveEnvironment(thread, given);
     if (earlier !== undefined) return earlier;
     // An "always" rule is saved before the commit, so that it covers the agent's very next call.
+    const added: string[] = [];
     for (const event of trial.events) {
-      if (event.type === "request.closed" && event.remembered)
-        await remember(system.files, home, project, event.remembered);
+      const always = event.type === "request.closed" && event.remembered;
+      if (always && (await remember(system.files, home, project, always))) added.push(always);
     }
     const halts =
       endsTurn(thread.state, command) || (thread.state.turn && !isSameLeg(thread.state.turn, trial.state.turn));
     const bound = (draft: Draft) => withEnvironment(thread, command, kept, draft, rule(draft));
-    return halts ? supervisor.halt(command.type === "stop" ? "thread" : "turn", bound, key) : thread.commit(bound, key);
+    try {
+      return await (halts
+        ? supervisor.halt(command.type === "stop" ? "thread" : "turn", bound, key)
+        : thread.commit(bound, key));
+    } catch (error) {
+      // The person is told that the approval failed, so its rule must not stay in force.
+      for (const always of added) await forget(system.files, home, project, always).catch(services.log);
+      throw error;
+    }
   });
+}
+
+async function withFittedImages(system: System, command: CommandOf<"send">): Promise<CommandOf<"send">> {
+  if (!command.images?.length) return command;
+  checkMessage(command.text, command.images);
+  return { ...command, images: await fitMessageImages(system, command.images) };
 }
 
 /** Makes a thread follow its project to another folder. Snapshots hold relative paths, so they all stay valid. */
@@ -164,7 +184,7 @@ async function checkWorker(
     const workplace = { system, settings, env, home: home.folder, cwd: state.cwd };
     const checked = driverFor(agent, settings).check(workplace, target);
     const answered = checked.then(() => true);
-    if (!(await within(system.clock, CHECK_LIMIT_MS, answered)))
+    if (!(await within(patient(system.clock), CHECK_LIMIT_MS, answered)))
       throw new Failure("agent_failed", `${agent} did not answer within ${CHECK_LIMIT_MS / 1000} s.`);
   } catch (error) {
     const { code, message, ...details } = secrets.hide(reasonOf(error));

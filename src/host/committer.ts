@@ -11,6 +11,8 @@ export interface Committable {
   environments: { proposedBy(draft: Draft): unknown };
   /** The committer calls `committed` once the draft is durable, and never otherwise. */
   committed(draft: Draft): void;
+  /** The committer calls `fault` if `committed` throws. */
+  fault(error: unknown): void;
 }
 
 interface PendingCommit {
@@ -81,7 +83,11 @@ export class Committer {
       return;
     }
     for (const { job, draft, succeed } of decided) {
-      job.thread.committed(draft);
+      try {
+        job.thread.committed(draft);
+      } catch (error) {
+        job.thread.fault(error);
+      }
       succeed();
     }
   }

@@ -5,8 +5,7 @@ import { withoutMark } from "../base/environment.ts";
 import { Failure } from "../base/failure.ts";
 import { settingsFor } from "../config/project/project.ts";
 import type { Span, Worktree } from "../thread/folder-events.ts";
-import type { Draft } from "../thread/rules/draft.ts";
-import { writeFork } from "../thread/rules/fork.ts";
+import { finishFork, forkedEvent } from "../thread/rules/fork.ts";
 import { EMPTY_THREAD, projectOf, type ThreadState } from "../thread/state.ts";
 import { turnNumbered } from "../thread/view/timeline.ts";
 import type { GitContext } from "../workspace/workspace.ts";
@@ -14,11 +13,13 @@ import { readTimeline } from "./files/changes.ts";
 import { realFolder } from "./files/folders.ts";
 import { requireForkPoint } from "./files/freed.ts";
 import { appliedRecords, inNewWorktree } from "./files/worktrees.ts";
+import { removed } from "./live-thread.ts";
 import { summaryOf } from "./queries/views.ts";
 import type { Services } from "./services.ts";
 import { settingsIfValid, withDefaults } from "./settings.ts";
-import { inheritOutput } from "./storage/fork-output.ts";
+import { outputInheritor } from "./storage/fork-output.ts";
 import type { Threads } from "./threads.ts";
+import { LogCopy } from "./transfer/log-copy.ts";
 
 interface ThreadLocation {
   cwd: string;
@@ -34,8 +35,15 @@ export async function createThread(services: Services, threads: Threads, input: 
   const settings = await settingsIfValid(services, folder);
   const target = settings ? withDefaults(wanted, settings) : wanted;
   const [id, key] = [newId(), `create ${given}`];
-  const make = (location: ThreadLocation) =>
-    commitNew(threads, id, key, (draft) => draft.emit({ type: "thread.created", thread: id, ...location, ...target }));
+  // Throws if there is no such agent. Otherwise the mistake would show only when the first turn fails.
+  if (settings && wanted.agent) services.driverFor(wanted.agent, settings);
+  const make = async (location: ThreadLocation) => {
+    using loaded = threads.use({ ...EMPTY_THREAD, id });
+    return await loaded.thread.commit((draft) => {
+      draft.emit({ type: "thread.created", thread: id, ...location, ...target });
+      return summaryOf(draft.state);
+    }, key);
+  };
   if (worktree === undefined || services.store.reply(key)) return make({ cwd: folder });
   return inNewWorktree(services, { thread: id, env: withoutMark(env ?? services.env) }, folder, worktree, make);
 }
@@ -43,11 +51,11 @@ export async function createThread(services: Services, threads: Threads, input: 
 export async function forkThread(
   services: Services,
   threads: Threads,
-  prefix: string,
+  original: ThreadState,
   { key: given, at, worktree, env, ...target }: Fork,
 ): Promise<ThreadSummary> {
   const { store, workspace, system, home } = services;
-  using loaded = threads.use(threads.find(prefix));
+  using loaded = threads.use(original);
   const { thread: source } = loaded;
   const key = `fork ${source.state.id} ${given}`;
   const earlier = store.reply<ThreadSummary>(key);
@@ -56,17 +64,22 @@ export async function forkThread(
   if (source.state.turn === undefined) await source.snapshots.close();
 
   const { state } = source;
-  const timeline = readTimeline(services, state);
+  const timeline = await readTimeline(services, state);
   const number = at ?? state.turn?.number ?? timeline.turns.length + 1;
   const endSeq = at === undefined && state.turn === undefined ? state.seq : turnNumbered(timeline, number).seq - 1;
   const gitContext = { thread: system.newId(), env: withoutMark(env ?? source.env ?? services.env) };
   const make = async (location: ThreadLocation) => {
     if (timeline.turns.some(({ spans }) => spans.length > 0)) await workspace.share(gitContext, state.id);
-    const copied = store.events(state.id).take(endSeq).toArray();
-    const log = await inheritOutput(services, copied, state.id, gitContext.thread);
-    return commitNew(threads, gitContext.thread, key, (draft) =>
-      writeFork(draft, log, { ...location, from: state, number, target }),
-    );
+    const origin = { ...location, from: state, number, target };
+    const inheritOutput = outputInheritor(services, state.id, gitContext.thread);
+    await using copy = new LogCopy(services, threads, gitContext.thread);
+    for (const event of store.events(state.id).take(endSeq))
+      await copy.add(forkedEvent(await inheritOutput(event), gitContext.thread, origin));
+    if (source.isLeaving) throw removed(state.id);
+    return await copy.publish((draft) => {
+      finishFork(draft, origin, copy.isWriting);
+      return summaryOf(draft.state);
+    }, key);
   };
   // A fork never shares its source's worktree, since deleting the source would leave the fork without a folder.
   if (worktree === undefined && state.worktree === undefined) return make({ cwd: state.cwd });
@@ -103,13 +116,4 @@ async function restore({ workspace }: Services, gitContext: GitContext, folder: 
   const merge = await workspace.merge(gitContext, folder, [{ from: fresh, to: tree }]);
   if ("span" in merge) await workspace.apply(gitContext, folder, merge.span);
   else throw new Failure("conflict", `The new worktree cannot be given these files: ${merge.conflicts.join(", ")}`);
-}
-
-/** Commits a new thread's first events. If the key was used before, it returns the thread that was made then. */
-async function commitNew(threads: Threads, id: string, key: string, write: (draft: Draft) => void) {
-  using loaded = threads.use({ ...EMPTY_THREAD, id });
-  return await loaded.thread.commit((draft) => {
-    write(draft);
-    return summaryOf(draft.state);
-  }, key);
 }

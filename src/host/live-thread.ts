@@ -1,7 +1,7 @@
 import type { TurnContext } from "../agents/driver.ts";
 import type { McpServer } from "../api/api.ts";
 import type { Environment } from "../base/environment.ts";
-import { Failure, type Reason } from "../base/failure.ts";
+import { Failure, type Reason, reasonOf } from "../base/failure.ts";
 import type { EventOf, ToolResult } from "../thread/events.ts";
 import { Draft } from "../thread/rules/draft.ts";
 import { endSession } from "../thread/rules/turns.ts";
@@ -16,6 +16,7 @@ import { Snapshots } from "./files/snapshots.ts";
 import type { Services } from "./services.ts";
 import type { Budgets } from "./subagents/budgets.ts";
 import { Previews } from "./turn/previews.ts";
+import type { Probation } from "./turn/probation.ts";
 import { Sessions } from "./turn/sessions.ts";
 
 export type StartThread = (turn: TurnContext, operation: string, task: Task) => Promise<ToolResult>;
@@ -25,6 +26,7 @@ export interface Shared {
   committer: Committer;
   pool: EnvironmentPool;
   budgets: Budgets;
+  probation: Probation;
   startThread: StartThread;
 }
 
@@ -36,9 +38,13 @@ export class LiveThread implements Committable {
   mcpServers: McpServer[] = [];
   readonly startThread: StartThread;
   readonly budgets: Budgets;
+  /** True from when a deletion has begun to take the thread's files away, unless it then fails. */
+  isLeaving = false;
   isRemoved = false;
   /** Says why the end of the thread's turn cannot be stored, for as long as that lasts. */
   commitError: Reason | undefined;
+  onFault: ((reason: Reason) => void) | undefined;
+  readonly probation: Probation;
   readonly previews: Previews;
   readonly sessions: Sessions;
   readonly jobs = new BackgroundJobs();
@@ -47,7 +53,8 @@ export class LiveThread implements Committable {
   readonly #committer: Committer;
   readonly #listeners = new Set<() => void>();
 
-  constructor(state: ThreadState, services: Services, { committer, pool, budgets, startThread }: Shared) {
+  constructor(state: ThreadState, services: Services, { committer, pool, budgets, probation, startThread }: Shared) {
+    this.probation = probation;
     this.startThread = startThread;
     this.budgets = budgets;
     const { store, system, secrets } = services;
@@ -90,12 +97,14 @@ export class LiveThread implements Committable {
   }
 
   committed(draft: Draft): void {
-    for (const item of this.previewsEndedBy(draft)) this.previews.items.delete(item);
-    if (draft.state.turn?.id !== this.state.turn?.id) this.commitError = undefined;
-    const hasMoved = this.state.seq > 0 && draft.state.cwd !== this.state.cwd;
-    // A session cannot outlive a rewind or a move: it has read the old log, and its processes work in the old folder.
-    if (draft.state.hidden.length !== this.state.hidden.length || hasMoved) void this.sessions.forget();
+    const before = this.state;
+    // The state comes first. If a later line throws, the thread must still agree with its log.
     this.state = draft.state;
+    for (const item of this.previewsEndedBy(draft)) this.previews.items.delete(item);
+    if (draft.state.turn?.id !== before.turn?.id) this.commitError = undefined;
+    const hasMoved = before.seq > 0 && draft.state.cwd !== before.cwd;
+    // A session cannot outlive a rewind or a move: it has read the old log, and its processes work in the old folder.
+    if (draft.state.hidden.length !== before.hidden.length || hasMoved) void this.sessions.forget();
     this.environments.committed(draft);
     const { turn, session } = this.state;
     // The native agent's session holds its MCP servers and is not in the log, so the log cannot say that it has ended.
@@ -111,7 +120,19 @@ export class LiveThread implements Committable {
   }
 
   notify(): void {
-    for (const listener of [...this.#listeners]) listener();
+    for (const listener of [...this.#listeners]) {
+      try {
+        listener();
+      } catch (error) {
+        this.fault(error);
+      }
+    }
+  }
+
+  /** Reports a bug that was met while this thread's state was passed on. It fails this thread's turn, and no other. */
+  fault(error: unknown): void {
+    this.#services.log(error);
+    this.onFault?.(reasonOf(error));
   }
 
   /** Resolves with the first truthy result of `look`, which runs now and after each change. Rejects on an abort. */
@@ -137,7 +158,9 @@ export class LiveThread implements Committable {
   }
 
   #settlementOf(operation: string): EventOf<"tool.settled"> | undefined {
-    for (const event of this.#services.store.events(this.state.id, this.state.turn?.seq)) {
+    // An operation's id ends with the `seq` of its request, and its result follows that.
+    const requested = Number(/\d+$/.exec(operation)?.[0] ?? this.state.turn?.seq);
+    for (const event of this.#services.store.events(this.state.id, requested)) {
       if (event.type === "tool.settled" && event.operation === operation) return event;
     }
     return undefined;

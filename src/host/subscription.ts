@@ -1,8 +1,9 @@
 import type { Subscription } from "../api/api.ts";
 import { Failure } from "../base/failure.ts";
-import type { Store } from "../store/store.ts";
+import { Pacer } from "../system/pacer.ts";
 import type { PreviewUpdate, Update } from "../thread/view/previews.ts";
 import { type LiveThread, removed } from "./live-thread.ts";
+import type { Services } from "./services.ts";
 import type { LivePreview } from "./turn/previews.ts";
 
 /**
@@ -10,7 +11,7 @@ import type { LivePreview } from "./turn/previews.ts";
  * differ from the live view, and one that stops reading costs no memory: it is a cursor, not a buffer.
  */
 export async function* subscribe(
-  store: Store,
+  { store, system }: Services,
   thread: LiveThread,
   { after, follow, signal }: Subscription,
   isClosed: () => boolean,
@@ -21,6 +22,7 @@ export async function* subscribe(
   const sent = new Map<LivePreview, number>();
   const hasUpdates = () => seq < thread.state.seq || previewChanges(thread, sent).length > 0;
   let seq = after;
+  let pacer = new Pacer(system.clock);
   // The empty batch tells a subscriber to a quiet thread that the subscription has begun.
   if (!hasUpdates()) yield [];
 
@@ -34,6 +36,8 @@ export async function* subscribe(
         .catch(() => {});
       continue;
     }
+    // Time that was spent waiting for news does not count towards a slice.
+    if (seq >= end) pacer = new Pacer(system.clock);
     const events = seq < thread.state.seq ? store.page(id, seq) : [];
     if (seq < thread.state.seq && events[0]?.seq !== seq + 1) {
       throw new Failure("database", `The database is damaged: event ${seq + 1} of thread ${id} is missing.`);
@@ -44,6 +48,7 @@ export async function* subscribe(
       if (update.type === "preview") sent.set(preview, preview.dropped + preview.text.length);
       else sent.delete(preview);
     }
+    await pacer.pace();
     const updates = changes.map(({ update }) => update);
     yield [
       ...updates.filter(({ type }) => type !== "preview"),

@@ -1,11 +1,13 @@
 import { Failure } from "../base/failure.ts";
 import type { Cancel } from "../system/clock.ts";
+import { Pacer } from "../system/pacer.ts";
 import { activityOf, type ThreadState } from "../thread/state.ts";
 import { Committer } from "./committer.ts";
 import { EnvironmentPool } from "./environments/pool.ts";
 import { LiveThread, type Shared, type StartThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import { Budgets } from "./subagents/budgets.ts";
+import { Probation } from "./turn/probation.ts";
 import { Supervisor } from "./turn/supervisor.ts";
 
 export interface Loaded {
@@ -15,7 +17,7 @@ export interface Loaded {
   cancelUnload?: Cancel;
 }
 
-interface Hooks {
+export interface ThreadHooks {
   onBusyChange(): void;
   onCommit(before: ThreadState, state: ThreadState): void;
   onRemove(id: string): void;
@@ -32,13 +34,16 @@ export class Threads {
   readonly loaded = new Map<string, Loaded>();
   /** The ids of the threads that have a turn. */
   readonly busy = new Set<string>();
+  /** Aborts when the host begins to stop. */
+  readonly closing: AbortSignal;
   readonly #services: Services;
   readonly #shared: Shared;
-  readonly #hooks: Hooks;
+  readonly #hooks: ThreadHooks;
   #cancelCheckpoint: Cancel | undefined;
   #heartbeatAt: number;
 
-  constructor(services: Services, hooks: Hooks) {
+  constructor(services: Services, hooks: ThreadHooks, closing: AbortSignal) {
+    this.closing = closing;
     this.#hooks = hooks;
     this.#services = services;
     const inUse = () => this.loaded.values().flatMap(({ thread }) => thread.environments.inUse);
@@ -46,9 +51,26 @@ export class Threads {
       committer: new Committer(services),
       pool: new EnvironmentPool(services, inUse),
       budgets: new Budgets(services, this.loaded),
+      probation: new Probation(services),
       startThread: hooks.startThread,
     };
     this.#heartbeatAt = services.store.lastHeartbeat();
+  }
+
+  /** Returns a pacer for long work that ends when the host stops. */
+  pacer(): Pacer {
+    return new Pacer(this.#services.system.clock, this.closing);
+  }
+
+  /** Decides in which order the threads that a crash cut off go on. Call it before they are loaded. */
+  beginProbation(unfinished: ThreadState[]): void {
+    this.#shared.probation.begin(unfinished, (id) => this.loaded.get(id)?.thread, this.closing);
+  }
+
+  /** Finds a thread as `find` does. If its state must first be folded again, that happens in slices. */
+  async open(prefix: string): Promise<ThreadState> {
+    if (!this.loaded.has(prefix)) await this.pacer().each(this.#services.store.refold(prefix.toLowerCase()));
+    return this.find(prefix);
   }
 
   find(prefix: string): ThreadState {
@@ -73,13 +95,17 @@ export class Threads {
     return { ...entry, [Symbol.dispose]: release };
   }
 
-  /** Deletes a thread. The caller must have stopped it. */
-  remove(thread: LiveThread): void {
+  /** Deletes a thread at once, and resolves when its text has been overwritten. The caller must have stopped it. */
+  async remove(thread: LiveThread): Promise<void> {
     const { id } = thread.state;
-    this.#services.store.remove(id, this.#services.system.clock.now());
+    const purging = this.#services.store.remove(id, this.#services.system.clock.now());
     thread.isRemoved = true;
     this.#hooks.onRemove(id);
     this.#unload(id);
+    // The thread is gone either way, and the next host overwrites what is left.
+    await this.pacer()
+      .each(purging)
+      .catch((error) => this.closing.aborted || this.#services.log(error));
   }
 
   close(): void {

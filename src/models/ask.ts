@@ -1,6 +1,6 @@
 import { Failure, type Reason } from "../base/failure.ts";
 import type { Endpoint, WireFormat } from "../config/providers/endpoint.ts";
-import { sleep } from "../system/clock.ts";
+import { patient, sleep } from "../system/clock.ts";
 import type { Http } from "../system/network/http.ts";
 import type { Usage } from "../thread/events.ts";
 import { MAX_COUNT } from "../thread/limits.ts";
@@ -110,16 +110,17 @@ async function attempt(
   signal: AbortSignal,
 ): Promise<ModelReply> {
   signal.throwIfAborted();
-  const { clock, endpoint } = connection;
+  const { endpoint } = connection;
+  const clock = patient(connection.clock);
   const own = new AbortController();
   const abort = () => own.abort(signal.reason);
   signal.addEventListener("abort", abort, { once: true });
 
   // A single timer checks the time of the last delta when it fires, which is cheaper than a new timer for each delta.
-  let progressAt = clock.now();
+  let progressAt = clock.elapsed();
   let cancelTimer = clock.after(endpoint.idleLimitMs, function check() {
-    const leftMs = progressAt + endpoint.idleLimitMs - clock.now();
-    if (leftMs > 0) cancelTimer = clock.after(Math.min(leftMs, endpoint.idleLimitMs), check);
+    const leftMs = progressAt + endpoint.idleLimitMs - clock.elapsed();
+    if (leftMs > 0) cancelTimer = clock.after(leftMs, check);
     else own.abort(new ModelError({ type: "idle" }));
   });
 
@@ -128,7 +129,7 @@ async function attempt(
   const onDelta: OnDelta = (item, delta) => {
     own.signal.throwIfAborted();
     if (delta === "") return;
-    progressAt = clock.now();
+    progressAt = clock.elapsed();
     sizeChars += delta.length;
     if (sizeChars > MAX_REPLY_CHARS) throw oversized(MAX_REPLY_CHARS, "reply");
     if (item === undefined) return;

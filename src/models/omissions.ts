@@ -1,6 +1,8 @@
 // Leaves out of a request what the provider refuses. The history is sent again at every step, so one refused piece
 // would otherwise fail the thread for ever.
+
 import type { Endpoint } from "../config/providers/endpoint.ts";
+import { withImagesNote } from "../thread/context/ageing.ts";
 import type { ContextEntry } from "../thread/context/context.ts";
 import type { ModelRequest } from "./model.ts";
 
@@ -81,9 +83,6 @@ function standInFor(entry: ContextEntry): ContextEntry {
   // With an empty `source`, the entry is treated as another provider's, so its `echo` data is not sent.
   if (entry.role === "assistant") return { ...entry, source: "" };
   const { images = [], ...rest } = entry;
-  const what = images.length === 1 ? "An image was" : `${images.length} images were`;
-  const note = `\n\n[Tiller] ${what} here, which you cannot be shown.`;
-  return rest.role === "user"
-    ? { ...rest, text: (rest.text + note).trim() }
-    : { ...rest, output: (rest.output + note).trim() };
+  const noted = (text: string) => withImagesNote(text, images.length, "which you cannot be shown");
+  return rest.role === "user" ? { ...rest, text: noted(rest.text) } : { ...rest, output: noted(rest.output) };
 }

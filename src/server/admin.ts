@@ -1,4 +1,5 @@
 // These admin methods need no running host, so a client can call them in its own process. A host serves them too.
+
 import type { Admin } from "../api/admin.ts";
 import type { Home } from "../config/home.ts";
 import { forget, rememberedRules } from "../config/permissions/approvals.ts";
@@ -7,11 +8,15 @@ import { grantTrust, reviewTrust, revokeTrust } from "../config/project/trust.ts
 import { examine } from "../host/doctor/examine.ts";
 import { realFolder } from "../host/files/folders.ts";
 import { realFiles } from "../system/files/files.ts";
+import { runHere } from "../system/processes/offload.ts";
 
-export function homeAdmin(home: Home): Pick<Admin, "doctor" | "reviewTrust" | "trust" | "revokeTrust" | "approvals"> {
+export function homeAdmin(
+  home: Home,
+  offload = runHere,
+): Pick<Admin, "doctor" | "reviewTrust" | "trust" | "revokeTrust" | "approvals"> {
   const pathIn = async (folder: string) => (await findTillerFiles(realFiles, home, folder)).nearest?.path ?? folder;
   return {
-    doctor: ({ env }) => examine(home, env ?? process.env),
+    doctor: ({ env }) => examine(home, env ?? process.env, offload),
     async reviewTrust({ cwd }) {
       const folder = await realFolder(realFiles, cwd);
       return { ...(await reviewTrust(realFiles, home, folder)), path: await pathIn(folder) };

@@ -19,6 +19,7 @@ import { Announcer } from "../voice/jobs/announcer.ts";
 import { VoiceJobs } from "../voice/jobs/jobs.ts";
 import { JobLedger } from "../voice/jobs/ledger.ts";
 import { Realtime } from "../voice/speech/realtime.ts";
+import { Accidents } from "./memory/accidents.ts";
 import { MemoryFiles } from "./memory/files.ts";
 import { HostInstance } from "./memory/host-instance.ts";
 import { inProcess } from "./memory/testbed.ts";
@@ -53,6 +54,17 @@ function repair() {
 afterEach(repair);
 
 const FAULTS = {
+  "a time limit that runs on while the host is paused": {
+    breaks: "the host blames nobody for its own accident",
+    weights: weightsFrom([["hostPause", "100"]]),
+    // A timer that is set while the host wakes fires at once, so no grace is given.
+    plant: () =>
+      around(Accidents, "affect", (affect, accidents, system) => {
+        const { clock, ...rest } = affect(system);
+        const after = (delayMs, action) => clock.after(accidents.awake ? 0 : delayMs, action);
+        return { ...rest, clock: { ...clock, after } };
+      }),
+  },
   "a dropped steer": {
     breaks: "nothing accepted is lost",
     plant: () =>

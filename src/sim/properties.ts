@@ -7,7 +7,7 @@ import type { SeenMessage } from "./model/script.ts";
 import { CALM_MESSAGE } from "./play/person.ts";
 import { PLAIN_REPLY } from "./play/replies.ts";
 import { KEY } from "./play/testbed.ts";
-import type { Trace } from "./play/trace.ts";
+import { HOLDS_REPLY, type Trace } from "./play/trace.ts";
 import { EFFECT_TAG } from "./scenario/project.ts";
 import { CALL_PROPERTIES } from "./voice/properties.ts";
 
@@ -188,6 +188,17 @@ const PROPERTIES: Record<string, (trace: Trace) => Iterable<string>> = {
       if (survivors.length > 0) yield `A stop left ${survivors.length} of the thread's processes behind.`;
       if (!endedTurn) yield "A stop left the thread running.";
     }
+  },
+
+  *"the host blames nobody for its own accident"({ stored, children, coverage, timeline }) {
+    // A reply that is held for the person is silent too, for as long as the person takes.
+    const stalls = (coverage.failures.stall ?? 0) + timeline.filter(({ what }) => what === HOLDS_REPLY).length;
+    const events = [stored, ...children].flat();
+    // No scenario has a command that runs up to its limit.
+    for (const { seq, output } of ofType(events, "tool.settled"))
+      if (/Timed out after/.test(output)) yield `The command that was settled at event ${seq} timed out.`;
+    const silences = ofType(events, "step.retried").filter(({ reason }) => /sent nothing for/.test(reason.message));
+    if (silences.length > stalls) yield `The model stalled ${stalls} times, and was given up ${silences.length} times.`;
   },
 
   *"nothing runs beyond the mode"({ stored, children }) {

@@ -20,6 +20,8 @@ import type { HostFault } from "./scenario/scenario.ts";
 import { withSite } from "./scenario/site.ts";
 
 const PATIENCE_MS = 180_000;
+/** The pause outlasts the model's idle limit. */
+const PAUSE_MS = 5500;
 const POLL = { everyMs: 10, times: 1000 };
 
 const run = promisify(execFile);
@@ -56,8 +58,14 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
     async function injectFault({ kind }: HostFault): Promise<void> {
       const { pid } = await api.status();
       if (kind === "hostCrash" && signalIfAlive(pid, "SIGKILL")) trace.recordCrash("is killed with SIGKILL", 0);
+      if (kind === "hostPause" && signalIfAlive(pid, "SIGSTOP")) {
+        trace.recordAccident(kind, "is paused with SIGSTOP");
+        await sleep(realClock, PAUSE_MS);
+        signalIfAlive(pid, "SIGCONT");
+      }
       if (kind === "diskFull" && (await limitFiles(pid, "1"))) limited = pid;
-      // It is not yet known whether a write will fail. So `disk_full` is allowed now, but only counted in `freeDisk`.
+      // It is not yet known whether a write will fail. So `disk_full` is allowed now, but only counted in
+      // `mendStorage`.
       if (limited) trace.allowFailure("disk_full");
     }
 
@@ -96,7 +104,7 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
         injecting = injectFault(fault).catch((error) => trace.hostFaults.push(messageOf(error)));
       },
 
-      async freeDisk() {
+      async mendStorage() {
         await injecting;
         if (limited !== undefined) trace.recordFullDisk("is full");
         await mendDisk();

@@ -5,10 +5,12 @@ import { guardDatabase } from "../system/files/locked-files.ts";
 /** The id spells "Tllr". It keeps another program's database from being mistaken for Tiller's. */
 const APPLICATION_ID = 0x546c6c72;
 
+export const MERGED_SEGMENTS = 8;
+
 /** An entry's rowid is its event's id. The index keeps neither texts nor positions, so that it stays small. */
 export const SEARCH_SCHEMA = `
   CREATE VIRTUAL TABLE search USING fts5(tokens, content = '', contentless_delete = 1, detail = none, tokenize = ascii);
-  INSERT INTO search (search, rank) VALUES ('automerge', 8)`;
+  INSERT INTO search (search, rank) VALUES ('automerge', ${MERGED_SEGMENTS})`;
 
 /** Entry N takes the schema from version N to N + 1. A released entry never changes. */
 const MIGRATIONS = [
@@ -68,11 +70,35 @@ const MIGRATIONS = [
    INSERT INTO effects SELECT NULL, id, 'write-files', 'prepared', state -> 'writing'
      FROM threads WHERE busy AND state -> 'writing' IS NOT NULL;
    UPDATE threads SET state = json_remove(state, '$.writing'), busy = state -> 'turn' IS NOT NULL WHERE busy`,
+
+  // Version 3 lets a long log be written and deleted in slices. It reads only indexes, so a damaged thread does not
+  // stop it.
+  `ALTER TABLE threads ADD COLUMN stage TEXT; -- 'arriving' or 'deleted' while the thread is hidden, and otherwise null
+   CREATE INDEX hidden_threads ON threads (stage) WHERE stage IS NOT NULL;
+   CREATE INDEX replies_by_thread ON replies (thread);
+
+   CREATE TABLE blob_uses (thread INTEGER NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (thread, hash)) STRICT, WITHOUT ROWID;
+   INSERT OR IGNORE INTO blob_uses SELECT thread, value FROM events, json_each(blobs) WHERE blobs IS NOT NULL;
+   CREATE INDEX blob_users ON blob_uses (hash);
+   DROP INDEX events_with_blobs`,
 ];
 
+/**
+ * Nearly all of a long log is events of these types. The others are its milestones, which have an index of their own.
+ */
+export const STEP_EVENTS = [
+  "agent.text",
+  "agent.reasoning",
+  "step.ended",
+  "tool.requested",
+  "tool.prepared",
+  "tool.settled",
+];
+/** SQLite uses the index only for a query that has this very condition. */
+export const IS_MILESTONE = `type NOT IN (${STEP_EVENTS.map((type) => `'${type}'`).join()})`;
+
 const SQLITE = { BUSY: 5, IOERR: 10, CORRUPT: 11, FULL: 13, NOTADB: 26, CORRUPT_VTAB: 267 };
-const BUSY_LIMIT_MS = 1000;
-const MAX_FAULTS = 10;
+export const BUSY_LIMIT_MS = 1000;
 
 /** Opens or creates the database, and brings its schema up to date. An unusable database is left untouched. */
 export function openDatabase(path: string): DatabaseSync {
@@ -93,6 +119,7 @@ export function openDatabase(path: string): DatabaseSync {
       const stamp = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}`;
       database.exec(`BEGIN IMMEDIATE; ${MIGRATIONS.slice(version).join(";\n")}; ${stamp}; COMMIT`);
     }
+    indexMilestones(database);
     if (database.location() !== null) guardDatabase(path, database);
     return database;
   } catch (error) {
@@ -101,21 +128,16 @@ export function openDatabase(path: string): DatabaseSync {
   }
 }
 
-/** Checks for damage, and changes nothing. `indexFault` is set if only the search index is damaged. */
-export function checkDatabase(path: string): { failure?: Failure; indexFault?: string } {
+/** The index is no migration, since it reads every event. Without it, as after damage, queries are only slower. */
+function indexMilestones(database: DatabaseSync): void {
   try {
-    using database = new DatabaseSync(path, { readOnly: true, timeout: BUSY_LIMIT_MS });
-    checkedVersion(database, path);
-    const verdicts = database.prepare(`PRAGMA integrity_check(${MAX_FAULTS})`).all();
-    const faults = verdicts.map((row) => String(row.integrity_check)).filter((verdict) => verdict !== "ok");
-    const fault = faults.find((text) => !/fts5/i.test(text));
-    return fault === undefined ? { indexFault: faults[0] } : { failure: damaged(path, fault) };
+    database.exec(`CREATE INDEX IF NOT EXISTS milestones ON events (thread, seq, type) WHERE ${IS_MILESTONE}`);
   } catch (error) {
-    return { failure: storageFailure(error, path) };
+    if (!isDamage(error) && storageFailure(error, "").code !== "disk_full") throw error;
   }
 }
 
-function checkedVersion(database: DatabaseSync, path: string): number {
+export function checkedVersion(database: DatabaseSync, path: string): number {
   const pragma = (name: string) => Number(database.prepare(`PRAGMA ${name}`).get()?.[name]);
   const version = pragma("user_version");
   if (version > MIGRATIONS.length) {
@@ -135,6 +157,12 @@ function sqliteCode(error: unknown): number | undefined {
 
 export function isBusy(error: unknown): boolean {
   return sqliteCode(error) === SQLITE.BUSY;
+}
+
+/** Tells whether a failure comes from a damaged page, or from a stored text that is no longer JSON. */
+export function isDamage(failure: unknown): boolean {
+  const cause = failure instanceof Failure ? failure.cause : failure;
+  return cause instanceof SyntaxError || sqliteCode(cause) === SQLITE.CORRUPT;
 }
 
 /** The search index is the only virtual table, so damage to a virtual table is damage to the index. */
@@ -158,7 +186,7 @@ function describe(error: unknown, path: string): Failure {
   return new Failure("database", `The database ${path} cannot be used: ${detail}.`);
 }
 
-function damaged(path: string, detail: string): Failure {
+export function damaged(path: string, detail: string): Failure {
   const advice = "It has been left as it is. Restore a backup, or move it aside to start afresh.";
   return new Failure("database", `The database ${path} is damaged (${detail}). ${advice}`);
 }

@@ -11,12 +11,13 @@ const MAX_EVENT_CHARACTERS = 8192;
 export class RecentEvents {
   readonly #tails = new Map<string, ThreadEvent[]>();
 
-  add(thread: string, texts: string[]): void {
+  /** A text is undefined for an event that is too large to keep. */
+  add(thread: string, texts: (string | undefined)[]): void {
     const tail = this.#tails.get(thread) ?? [];
     this.#tails.delete(thread);
     for (const text of texts.slice(-MAX_EVENTS)) {
       // A cached tail must have no gaps, so an event that is too large to keep empties the tail.
-      if (text.length > MAX_EVENT_CHARACTERS) tail.length = 0;
+      if (text === undefined || text.length > MAX_EVENT_CHARACTERS) tail.length = 0;
       else tail.push(JSON.parse(text));
     }
     this.#tails.set(thread, tail.slice(-MAX_EVENTS));

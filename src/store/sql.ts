@@ -1,5 +1,5 @@
 import type { DatabaseSync, SQLInputValue, SQLOutputValue, StatementSync } from "node:sqlite";
-import { storageFailure } from "./database.ts";
+import { isDamage, storageFailure } from "./database.ts";
 
 export type Row = Record<string, SQLOutputValue>;
 
@@ -8,6 +8,8 @@ export const THREAD = "(SELECT num FROM threads WHERE id = ?)";
 
 /** Wraps a connection, so that each query is compiled once and SQLite's errors become failures. */
 export class Sql {
+  /** Throws if the database must not be written any more. Every transaction calls it first. */
+  checkWritable = () => {};
   readonly #path: string;
   readonly #database: DatabaseSync;
   readonly #statements = new Map<string, StatementSync>();
@@ -29,9 +31,31 @@ export class Sql {
     );
   }
 
+  /**
+   * Selects rows by their ids, one at a time, and leaves out those that are damaged. Queries across threads use it, so
+   * that one thread's damage does not fail them. The id is the query's only parameter.
+   */
+  selectIntact<T>(ids: Iterable<number>, query: string, read: (row: Row) => T): T[] {
+    const found: T[] = [];
+    for (const id of ids) {
+      try {
+        const row = this.prepare(query).get(id);
+        if (row) found.push(read(row));
+      } catch (error) {
+        if (!isDamage(error)) throw storageFailure(error, this.#path);
+      }
+    }
+    return found;
+  }
+
+  /** Returns the values of a query that has one column. */
+  numbers(query: string, ...values: SQLInputValue[]): number[] {
+    return this.select(query, values, (row) => Number(Object.values(row)[0]));
+  }
+
   /** Returns the value of a query that has one row and one column, or 0 if it has no row. */
   number(query: string, ...values: SQLInputValue[]): number {
-    return this.select(query, values, (row) => Number(Object.values(row)[0]))[0] ?? 0;
+    return this.numbers(query, ...values)[0] ?? 0;
   }
 
   /** Returns the number of rows that the statement changed. */
@@ -52,6 +76,7 @@ export class Sql {
   }
 
   transaction(work: () => void): void {
+    this.checkWritable();
     this.guard(() => {
       this.run("BEGIN IMMEDIATE");
       try {

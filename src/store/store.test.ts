@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { fold } from "../thread/fold.ts";
 import { EMPTY_THREAD } from "../thread/state.ts";
 import { openDatabase } from "./database.ts";
@@ -32,10 +32,51 @@ test("a commit is all or nothing", () => {
   expect([[...store.events("abc")].length, store.find("a")[0].seq]).toEqual([2, 2]);
 });
 
-test("a stored state of another shape is folded again from the log", () => {
+test.each([
+  ["at its first use", (store) => store.find("ab")],
+  ["in steps before a list", (store) => [...store.refold({})]],
+  ["in the background", (store) => [...store.refoldAll()]],
+])("a stored state of another shape is folded again from the log once, %s", (_, use) => {
   const { database, store, state } = storeWith("one");
   database.exec("UPDATE threads SET shape = 0, state = '{}'");
-  expect(store.find("ab")).toEqual([state]);
+  use(store);
+  database.exec("DELETE FROM events");
+  expect(new Store(":memory:", database).find("ab")).toEqual([state]);
+});
+
+test("a copy is hidden until its last part, and keeps a large value that its deleted source shared", () => {
+  const { database, store, events, state } = storeWith("x".repeat(5000), "two");
+  const copy = { ...state, id: "copy" };
+  store.stage(copy, events.slice(0, 2));
+  expect([store.find("copy"), store.list({}).length]).toEqual([[], 1]);
+  Array.from(store.remove("abc"));
+  store.commit([{ state: copy, events: events.slice(2), isCopy: true }]);
+  expect([store.list({}), [...store.events("copy")]]).toEqual([[copy], events]);
+  Array.from(store.remove("copy"));
+  expect(database.prepare("SELECT count(*) AS n FROM blobs").get().n).toBe(0);
+});
+
+test("a deletion that is under way spares a new thread with the same id, and the next host finishes it", () => {
+  const { database, store, events, state } = storeWith(...Array(500).fill("old"));
+  const steps = store.remove("abc");
+  steps.next();
+  store.commit([{ state: { ...state, seq: 1 }, events: events.slice(0, 1) }]);
+  Array.from(new Store(":memory:", database).removeLeftovers(9));
+  Array.from(steps);
+  expect(
+    database
+      .prepare("SELECT type FROM events")
+      .all()
+      .map(({ type }) => type),
+  ).toEqual(["thread.removed", "thread.created"]);
+});
+
+test("a query for a rare type of event reads only the index of milestones", () => {
+  const { database, store } = storeWith("one");
+  const prepare = vi.spyOn(database, "prepare");
+  store.lastEventOfType("abc", ["snapshot.ended"]);
+  const [query] = prepare.mock.lastCall;
+  expect(JSON.stringify(database.prepare(`EXPLAIN QUERY PLAN ${query}`).all())).toContain("INDEX milestones");
 });
 
 test("what is read just after a commit is what another reader of the database gets", () => {

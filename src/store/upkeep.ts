@@ -1,5 +1,7 @@
 // Maintains the database in the background: it updates the search index, and frees the space of deleted threads.
+
 import { statfsSync } from "node:fs";
+import { BUSY_LIMIT_MS } from "./database.ts";
 import type { SearchIndex } from "./search/index.ts";
 import type { Sql } from "./sql.ts";
 
@@ -8,8 +10,8 @@ const DELAY_MS = 2000;
 const BETWEEN_BATCHES_MS = 10;
 /** Up to this size, rewriting the whole file takes only a moment. */
 const MAX_REWRITTEN_BYTES = 16 * 1024 * 1024;
-const MAX_BATCHES_AT_REMOVAL = 20;
-const FREED_PAGES = 2000;
+const MAX_BATCHES_AT_REMOVAL = 160;
+const FREED_PAGES = 250;
 /** A page that moves goes through the write-ahead log first, so on a nearly full disk only a few move at a time. */
 const FREED_PAGES_ON_FULL_DISK = 16;
 
@@ -30,15 +32,25 @@ export class Upkeep {
   wake(delayMs = DELAY_MS): void {
     this.#timer ??= setTimeout(() => {
       this.#timer = undefined;
-      if (this.#attempt(() => this.#index.advance() > 0 || this.#freeSpace())) this.wake(BETWEEN_BATCHES_MS);
+      const startedAt = performance.now();
+      const hasMore = this.#attempt(() => this.#freeSpace()) || this.#attempt(() => this.#index.advance() > 0);
+      // Nobody waits for this work, so it takes at most half of the host's time.
+      if (hasMore) this.wake(Math.max(BETWEEN_BATCHES_MS, performance.now() - startedAt));
     }, delayMs).unref();
   }
 
-  /** Frees as much space as it can quickly, and leaves the rest to the background. */
-  afterRemoval(): void {
+  /** Waits the full delay again, so that the background does not add its pauses to those of other long work. */
+  postpone(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.wake();
+  }
+
+  /** Frees a bounded amount of space, one batch at each step, and leaves the rest to the background. */
+  *afterRemoval(): Generator<void> {
     const sql = this.#sql;
     this.#hasSpaceToFree = true;
-    for (let batches = 0; batches < MAX_BATCHES_AT_REMOVAL && this.#attempt(() => this.#freeSpace()); batches++);
+    for (let batches = 0; batches < MAX_BATCHES_AT_REMOVAL && this.#attempt(() => this.#freeSpace()); batches++) yield;
     this.#attempt(() => {
       // VACUUM rewrites the file, since deleting a row misses stale copies that SQLite left when it moved the row.
       const pages = sql.number("PRAGMA page_count") - sql.number("PRAGMA freelist_count");
@@ -56,7 +68,7 @@ export class Upkeep {
    */
   deleteOnFullDisk(work: () => void): void {
     const sql = this.#sql;
-    const restartWal = () => this.#attempt(() => sql.exec("PRAGMA wal_checkpoint(RESTART)"));
+    const restartWal = () => this.#attempt(() => this.#checkpoint("RESTART"));
     restartWal();
     sql.exec("PRAGMA secure_delete = FAST");
     try {
@@ -97,12 +109,22 @@ export class Upkeep {
 
   /** Empties the write-ahead log, which holds earlier versions of pages. Only then does the database file shrink. */
   #truncateWal(): void {
-    this.#sql.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+    this.#checkpoint("TRUNCATE");
+  }
+
+  /** It does not wait for a reader in another process, such as a backup, since the whole host would wait with it. */
+  #checkpoint(mode: "TRUNCATE" | "RESTART"): void {
+    try {
+      this.#sql.exec(`PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(${mode})`);
+    } finally {
+      this.#sql.exec(`PRAGMA busy_timeout = ${BUSY_LIMIT_MS}`);
+    }
   }
 
   /** Runs `work` and ignores its error, which loses nothing. The next commit or search meets and reports it. */
   #attempt<T>(work: () => T): T | undefined {
     try {
+      this.#sql.checkWritable();
       return work();
     } catch {
       return undefined;

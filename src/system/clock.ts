@@ -1,7 +1,10 @@
 export type Cancel = () => void;
 
 export interface Clock {
+  /** Returns the time of day, which can jump either way. Use it for what is stored or shown. */
   now(): number;
+  /** Returns the milliseconds since an arbitrary moment. It never jumps, so use it to measure a duration. */
+  elapsed(): number;
   /** Runs `action` after a delay. With a delay of 0, it runs as soon as the pending work is done. */
   after(delayMs: number, action: () => void): Cancel;
 }
@@ -11,6 +14,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const realClock: Clock = {
   now: Date.now,
+  elapsed: () => performance.now(),
   after(delayMs, action) {
     if (delayMs <= 0) {
       const immediate = setImmediate(action);
@@ -20,6 +24,41 @@ export const realClock: Clock = {
     return () => clearTimeout(timer);
   },
 };
+
+/** A timer that fires this much too late shows that the process was paused, or busy with other work. */
+const LATE_MS = 100;
+const MAX_GRACE_MS = 5000;
+const MAX_GRACES = 3;
+
+/**
+ * Returns a clock for time limits on other programs. When a paused process wakes, its timers fire before it has read
+ * what arrived meanwhile, so a plain timer would blame the other program for the pause. This clock's timers wait a
+ * little longer whenever they have fired late.
+ */
+export function patient(clock: Clock): Clock {
+  return {
+    now: () => clock.now(),
+    elapsed: () => clock.elapsed(),
+    after(limitMs, action) {
+      // The limit ends with a short stretch of its own, so that input is read even after a pause too short to notice.
+      const lastMs = Math.min(LATE_MS, limitMs / 2);
+      const stretches = [lastMs];
+      let graces = 0;
+      const wait = (delayMs: number): Cancel => {
+        const dueAt = clock.elapsed() + delayMs;
+        return clock.after(delayMs, () => {
+          if (clock.elapsed() - dueAt > LATE_MS && graces++ < MAX_GRACES)
+            stretches.push(Math.min(limitMs, MAX_GRACE_MS));
+          const nextMs = stretches.pop();
+          if (nextMs === undefined) action();
+          else cancel = wait(nextMs);
+        });
+      };
+      let cancel = wait(limitMs - lastMs);
+      return () => cancel();
+    },
+  };
+}
 
 /** Waits for `delayMs`. If the signal aborts first, it rejects with the signal's reason. */
 export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {

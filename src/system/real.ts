@@ -3,6 +3,7 @@ import { realFiles } from "./files/files.ts";
 import { findRipgrep } from "./files/listing.ts";
 import { randomId } from "./ids.ts";
 import { realHttp } from "./network/http.ts";
+import { runHere } from "./processes/offload.ts";
 import type { Processes } from "./processes/processes.ts";
 import { realSandbox } from "./sandbox/sandbox.ts";
 import type { System } from "./system.ts";
@@ -19,6 +20,7 @@ export function realSystem(processes: Processes): System {
     http: realHttp,
     processes,
     sandbox: realSandbox(processes),
+    offload: runHere,
     resolve,
     ripgrep: findRipgrep,
     newId: randomId,

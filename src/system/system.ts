@@ -1,6 +1,7 @@
 import type { Clock } from "./clock.ts";
 import type { Files } from "./files/files.ts";
 import type { Http } from "./network/http.ts";
+import type { Offload } from "./processes/offload.ts";
 import type { Processes } from "./processes/processes.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
 
@@ -11,6 +12,8 @@ export interface System {
   http: Http;
   processes: Processes;
   sandbox: Sandbox;
+  /** Runs a long computation where it cannot hold up other threads. */
+  offload: Offload;
   /** Returns the IP addresses of a host name, and rejects if it has none. */
   resolve(name: string): Promise<string[]>;
   /** Returns the path of the ripgrep program. */

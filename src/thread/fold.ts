@@ -88,7 +88,12 @@ function foldInbox({ id, inbox }: ThreadState, event: ThreadEvent): Pending[] {
       return inbox.map(({ isSent: _, ...pending }) => pending);
     case "message.moved": {
       const moved = inbox.filter((pending) => pending.id === event.message);
-      return inbox.filter((pending) => pending.id !== event.message).toSpliced(event.position - 1, 0, ...moved);
+      const order = inbox.filter((pending) => pending.id !== event.message).toSpliced(event.position - 1, 0, ...moved);
+      // Held steering that the person puts behind another message keeps that place, and no longer steers.
+      const first = order.findIndex(({ wasSteering }) => !wasSteering);
+      return order.map((pending, index) =>
+        first >= 0 && index > first && pending.wasSteering ? { ...pending, wasSteering: undefined } : pending,
+      );
     }
     case "message.delivered":
     case "message.dropped":
@@ -99,9 +104,11 @@ function foldInbox({ id, inbox }: ThreadState, event: ThreadEvent): Pending[] {
       // Unread steering was next in line, so it stays at the front.
       return inbox
         .toSorted((a, b) => Number(b.place === "steering") - Number(a.place === "steering"))
-        .map((pending) => ({ ...pending, place: "held" }));
+        .map((pending) => ({ ...pending, place: "held", ...(pending.place === "steering" && { wasSteering: true }) }));
     case "queue.released":
-      return inbox.map((pending) => (pending.place === "held" ? { ...pending, place: "queued" } : pending));
+      return inbox.map(({ wasSteering, ...pending }) =>
+        pending.place === "held" ? { ...pending, place: wasSteering && event.steers ? "steering" : "queued" } : pending,
+      );
     default:
       return inbox;
   }
@@ -119,7 +126,7 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
   switch (event.type) {
     case "turn.recovered": {
       // A crash during a pause is not counted: nothing was running, so the turn cannot have caused it.
-      const recoveries = turn.recoveries + Number(turn.pausedUntil === undefined);
+      const recoveries = event.blameless ? 0 : turn.recoveries + Number(turn.pausedUntil === undefined);
       return { ...turn, recoveries, mayChoose: turn.mayChoose && !turn.hasWorked };
     }
     case "thread.switched": {

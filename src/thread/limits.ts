@@ -2,7 +2,11 @@ import { Failure } from "../base/failure.ts";
 import { bytesOf } from "../base/quoting.ts";
 
 export const MAX_MESSAGE_BYTES = 10 * 1024 * 1024;
-const MAX_MESSAGE_WITH_IMAGES_BYTES = 20 * 1024 * 1024;
+export const MAX_MESSAGE_WITH_IMAGES_BYTES = 20 * 1024 * 1024;
+/**
+ * An image is scaled down to these limits on its way in. Anthropic takes no longer side once a request has 20 images.
+ */
+export const FITTED_IMAGE = { sidePixels: 2000, bytes: 1_000_000 };
 export const MAX_QUEUED_MESSAGES = 100;
 export const MAX_TITLE_CHARACTERS = 200;
 /** One event or reply lists at most this many files. */

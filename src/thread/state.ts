@@ -4,7 +4,7 @@ import type { Ending, FileChange, Parent, RecoveryMode, SessionRecord, Target, T
 import type { Span, Worktree } from "./folder-events.ts";
 
 /** Raise this when `ThreadState` or its parts change. Stored states of another shape are rebuilt from the log. */
-export const STATE_SHAPE = 5;
+export const STATE_SHAPE = 6;
 
 /** The name of Tiller's own agent. */
 export const NATIVE = "native";
@@ -25,6 +25,8 @@ export interface Pending {
   place: "starting" | "steering" | "queued" | "held";
   /** The message has been sent to an outside agent, so it can no longer be changed. */
   isSent?: boolean;
+  /** The message was steering when it was held. A turn that is resumed reads it before it goes on. */
+  wasSteering?: true;
   options?: TurnOptions;
   target?: Target;
 }

@@ -4,6 +4,9 @@ export const MAX_REPLACEMENTS = 100_000;
 export const MAX_DIFF_BYTES = 50_000;
 export const MAX_PATCHED_FILES = 200;
 export const MAX_PATCHED_BYTES = 50_000_000;
+export const MAX_PATCH_LINES = 100_000;
+/** Up to this size, finding a change's place takes a few milliseconds. A larger file goes to a helper process. */
+export const MAX_BYTES_EDITED_IN_HOST = 200_000;
 
 /** One call may return this much to the model, not counting a closing note. */
 export const MAX_OUTPUT_BYTES = 50_000;

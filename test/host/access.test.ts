@@ -211,8 +211,10 @@ test("host install writes a unit that names this program and home, whatever thei
 
   const unit = (platform) => unitFor(platform, "/a <b> 5%", ['/x "y" $z'], { HOME: "/home/u" }).text;
   expect(unit("linux")).toContain(
-    'ExecStart="/x \\"y\\" $$z" "serve" "--service"\nEnvironment="TILLER_HOME=/a <b> 5%%"\n',
+    '" "tiller" "/x \\"y\\" $$z" "serve" "--service"\nEnvironment="TILLER_HOME=/a <b> 5%%"\n',
   );
+  expect(unit("linux")).toContain("\nOOMPolicy=continue\n");
+  expect(unit("darwin")).toContain("<key>ProcessType</key><string>Interactive</string>");
   expect(unit("darwin")).toContain("<string>/a &#60;b&#62; 5%</string>");
 });
 

@@ -48,7 +48,9 @@ export function mcpBench(env = {}) {
   const secrets = new Secrets();
   const clock = {
     now: () => bench.clock.now(),
-    after: (ms, action) => (ms <= 1500 ? realClock.after(ms, action) : bench.clock.after(ms, action)),
+    elapsed: () => bench.clock.elapsed(),
+    // A deadline ends with a stretch of 100 ms, which stays on the virtual clock with the rest of it.
+    after: (ms, action) => (ms <= 1500 && ms !== 100 ? realClock.after(ms, action) : bench.clock.after(ms, action)),
   };
   Object.assign(context, { env: { ...context.env, ...env }, redact: (text) => secrets.hide(text) });
   const servers = new Servers({ ...context.system, clock });

@@ -8,7 +8,7 @@ import { generate } from "../../src/sim/scenario/generate.ts";
 import { History } from "../../src/thread/context/history.ts";
 import { LiveView } from "../../src/thread/view/live-view.ts";
 import { parsePatch } from "../../src/tools/patch/format.ts";
-import { applyHunks } from "../../src/tools/patch/hunks.ts";
+import { APPLY_HUNKS } from "../../src/tools/patch/hunks.ts";
 import { damageRecords, damageText, hostInMemory, refusalOnly, seeds } from "../support/fuzz.ts";
 import { events, literal, rig } from "../support/model-rig.ts";
 
@@ -71,7 +71,8 @@ test("a damaged patch applies, or is refused in words", () => {
   for (const [seed, random] of seeds(5000)) {
     const file = Buffer.from(seed % 3 ? FILE : damageText(random, FILE));
     try {
-      for (const { hunks } of parsePatch(damageText(random, PATCH))) if (hunks) applyHunks("a.js", file, hunks);
+      for (const { hunks } of parsePatch(damageText(random, PATCH)))
+        if (hunks) APPLY_HUNKS.run({ name: "a.js", bytes: file, hunks });
       outcomes.add("applied");
     } catch (error) {
       outcomes.add("refused");

@@ -63,6 +63,7 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
     chooseEndpoint(turn),
     systemPrompt(turn),
     toolbox.toolsFor(turn),
+    turn.replay(history),
   ]);
   const specs = specsOf(tools);
   const overheadBytes = Buffer.byteLength(system + JSON.stringify(specs));

@@ -1,10 +1,12 @@
 // Keeps the model's context within its window. One event records each compaction, so a crash before it loses nothing.
+
 import { join } from "node:path";
 import { type Reason, reasonOf } from "../../base/failure.ts";
 import { bytesOf, clip } from "../../base/quoting.ts";
 import type { Endpoint } from "../../config/providers/endpoint.ts";
 import { askModel, type ReplyListener } from "../../models/ask.ts";
 import type { ModelReply, ModelRequest } from "../../models/model.ts";
+import { Pacer } from "../../system/pacer.ts";
 import {
   type CompactionPlan,
   notesBytes,
@@ -16,12 +18,15 @@ import {
 import type { History } from "../../thread/context/history.ts";
 import type { Compaction, Usage } from "../../thread/events.ts";
 import type { TurnContext } from "../driver.ts";
+import { writePieces } from "../handoff.ts";
 
 /** `usual` is assumed until a provider has counted tokens. The measured ratio is kept between `least` and `most`. */
 const BYTES_PER_TOKEN = { usual: 3.5, least: 1.5, most: 4.5 };
 const MAX_REPLY_TOKENS = 32_000;
 const MAX_OVERFLOWS = 5;
 const MIN_BUDGET_BYTES = 4000;
+/** No model reads more text than this, so it also bounds the history of a model whose window is unknown. */
+const MAX_BUDGET_BYTES = 16_000_000;
 const MAX_FOCUS_BYTES = 2000;
 const BYTES_PER_WORD = 8;
 
@@ -100,7 +105,7 @@ export class ContextBudget {
   get #budgetBytes(): number {
     const inputTokens = this.#window * 0.95 - Math.min(this.#window / 4, MAX_REPLY_TOKENS);
     const bytes = inputTokens * this.#bytesPerToken - this.#overheadBytes;
-    return Math.max(MIN_BUDGET_BYTES, Math.min(bytes, this.#limitBytes));
+    return Math.max(MIN_BUDGET_BYTES, Math.min(bytes, this.#limitBytes, MAX_BUDGET_BYTES));
   }
 
   #tokensOf(historyBytes: number): number {
@@ -109,7 +114,9 @@ export class ContextBudget {
 
   async #compact(cause: Compaction["cause"], budgetBytes: number): Promise<boolean> {
     const { context, essentials } = this.#history;
+    const pacer = new Pacer(this.#turn.system.clock, this.#turn.signal);
     const plan = planCompaction(context, essentials, budgetBytes, cause === "person");
+    await pacer.pace();
     if (plan === undefined) return false;
     const { summarised, clearedThrough, outputLimit, keptBytes } = plan;
     const written = summarised && (await this.#summarise(summarised, Math.max(budgetBytes, MIN_BUDGET_BYTES)));
@@ -128,13 +135,16 @@ export class ContextBudget {
 
   async #summarise({ through, segments: stretches }: NonNullable<CompactionPlan["summarised"]>, budgetBytes: number) {
     const { context, essentials, compactCommand } = this.#history;
-    const { system, outputFolder } = this.#turn;
+    const { outputFolder } = this.#turn;
     const head = clip(context.head?.text ?? "", budgetBytes * 0.6);
     const limitBytes = notesBytes(budgetBytes);
     const focus = compactCommand?.focus && `The person asks that the notes attend to this: ${compactCommand.focus}`;
+    const pacer = new Pacer(this.#turn.system.clock, this.#turn.signal);
+    const work = renderWork(stretches, budgetBytes - bytesOf(head));
+    await pacer.pace();
     const { text: written, usage } = await this.#askForNotes([
       head,
-      renderWork(stretches, budgetBytes - bytesOf(head)),
+      work,
       `[Tiller] That is the end of the record. Write the summary notes, in at most ${Math.ceil(limitBytes / BYTES_PER_WORD)} words.`,
       clip(focus ?? "", MAX_FOCUS_BYTES),
     ]);
@@ -144,8 +154,9 @@ export class ContextBudget {
     const messagesBytes = Math.max(budgetBytes, Math.min(this.#budgetBytes, context.size * 4));
     const { text, isWhole } = renderSummary(essentials, { through, notes, source: `read ${path}` }, messagesBytes);
     if (!isWhole) {
-      const all = essentials.messages.map((message, index) => `Message ${index + 1}:\n${message.text}`).join("\n\n");
-      await system.files.write(path, Buffer.from(all), system.newId());
+      const headed = ({ text }: { text: string }, index: number) =>
+        `${index > 0 ? "\n\n" : ""}Message ${index + 1}:\n${text}`;
+      await writePieces(this.#turn, path, essentials.messages.values().map(headed));
     }
     return { summary: { through, text }, usage };
   }

@@ -1,7 +1,7 @@
 // Manages one process of an outside agent, from its handshake through any number of prompts.
 
 import { Failure } from "../../base/failure.ts";
-import { within } from "../../system/clock.ts";
+import { patient, within } from "../../system/clock.ts";
 import type { Content } from "../../thread/events.ts";
 import { activityOf } from "../../thread/state.ts";
 import type { TurnContext } from "../driver.ts";
@@ -73,7 +73,7 @@ export class AgentAttachment {
     const { process, launch } = this;
     const limitMs = Math.min(START_LIMIT_MS, launch.spec.idleLimitMs);
     const giveUp = () => process.fail(process.fault(`did not answer within ${limitMs / 1000} s. ${advice}`));
-    const cancelTimer = launch.system.clock.after(limitMs, giveUp);
+    const cancelTimer = patient(launch.system.clock).after(limitMs, giveUp);
     signal?.addEventListener("abort", giveUp);
     try {
       return await process.unlessEnded(work);
@@ -100,11 +100,12 @@ export class AgentAttachment {
 
   /** Fails the process if the agent is silent for too long. The timer reads `activeAt`, so frames need not reset it. */
   #watchSilence(turn: TurnContext, over: AbortSignal): void {
-    const { clock } = turn.system;
+    const clock = patient(turn.system.clock);
     const { agent, idleLimitMs } = this.launch.spec;
     const check = () => {
       const limitMs = this.recorder.calls.areOpen ? Math.max(idleLimitMs, CALL_SILENCE_LIMIT_MS) : idleLimitMs;
-      const leftMs = activityOf(turn.state()) === "waiting" ? limitMs : this.recorder.activeAt + limitMs - clock.now();
+      const leftMs =
+        activityOf(turn.state()) === "waiting" ? limitMs : this.recorder.activeAt + limitMs - clock.elapsed();
       if (leftMs > 0) cancel = clock.after(Math.min(leftMs, idleLimitMs), check);
       else {
         const advice = `To wait longer, set "agents.${agent}.idleTimeoutSeconds".`;

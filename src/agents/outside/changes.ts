@@ -1,6 +1,6 @@
 // Builds the diff of an edit by reading each file before and after, since not every agent reports one.
 import { decodeText, isBinary } from "../../base/text.ts";
-import { unifiedDiff } from "../../tools/changes/diff.ts";
+import { quickDiff } from "../../tools/changes/diff.ts";
 import { MAX_DIFF_BYTES } from "../../tools/limits.ts";
 import { excerpt } from "../../tools/output/excerpt.ts";
 import { shownPath } from "../../tools/paths.ts";
@@ -47,7 +47,7 @@ export class ChangeTracker {
 export function diffOf(turn: TurnContext | undefined, path: string, before: FileText, after: FileText) {
   if (before === undefined || after === undefined) return undefined;
   if (before === after) return "";
-  return unifiedDiff(shownPath(path, turn?.state().cwd ?? path), before ?? undefined, after ?? "");
+  return quickDiff(shownPath(path, turn?.state().cwd ?? path), before ?? undefined, after ?? "");
 }
 
 /** Predicts the result of replacing each old text by its new one. */

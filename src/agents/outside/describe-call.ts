@@ -3,7 +3,7 @@
 import { dirname, join, resolve } from "node:path";
 import { expandHome } from "../../base/environment.ts";
 import { homeOf } from "../../config/markdown/folders.ts";
-import { within } from "../../system/clock.ts";
+import { patient, within } from "../../system/clock.ts";
 import type { SessionRecord, ToolCall } from "../../thread/events.ts";
 import { OUTSIDE_AGENTS } from "../../thread/view/trust.ts";
 import { isInside, shownPath } from "../../tools/paths.ts";
@@ -90,7 +90,7 @@ export async function describeCall(turn: TurnContext, call: LocatedCall, added: 
 /** Returns whether a URL's host has a private address. A host that cannot be resolved in time counts as private. */
 async function resolvesToPrivate({ system }: TurnContext, url: string): Promise<boolean> {
   const lookup = system.resolve(new URL(url).hostname).catch(() => undefined);
-  return (await within(system.clock, LOOKUP_LIMIT_MS, lookup))?.some(isPrivateAddress) ?? true;
+  return (await within(patient(system.clock), LOOKUP_LIMIT_MS, lookup))?.some(isPrivateAddress) ?? true;
 }
 
 async function accessesOf(turn: TurnContext, call: LocatedCall, command = call.title): Promise<Access[]> {

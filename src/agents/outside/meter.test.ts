@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { CostMeter, loggedCost } from "./meter.ts";
+import { CostMeter, LoggedCost } from "./meter.ts";
 
 const ESTIMATE = 2;
 
@@ -26,5 +26,8 @@ test.each([
 test("the log's cost is that of the current conversation alone", () => {
   const step = (cost) => ({ type: "step.ended", usage: { cost } });
   const [started, ended] = [(conversation) => ({ type: "session.started", conversation }), { type: "session.ended" }];
-  expect(loggedCost([started("a"), step(1), ended, step(2), started("b"), step(4), started("a"), step(8)])).toBe(9);
+  const logged = new LoggedCost();
+  for (const event of [started("a"), step(1), ended, step(2), started("b"), step(4), started("a"), step(8)])
+    logged.apply(event);
+  expect(logged.total).toBe(9);
 });

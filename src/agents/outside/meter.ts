@@ -4,7 +4,7 @@ interface Sources {
   /** Returns the step's cost by the price list. */
   estimate(): Promise<number | undefined>;
   /** Returns the cost that the log has for the conversation so far, if there is any. */
-  recall(): number | undefined;
+  recall(): Promise<number | undefined>;
 }
 
 /** Works out each step's cost from the agent's running total. A step with no new total gets an estimate. */
@@ -28,7 +28,7 @@ export class CostMeter {
     const total = this.#total;
     this.#total = undefined;
     if (total !== undefined && this.#charged === undefined) {
-      const logged = recall();
+      const logged = await recall();
       // If the total is below the log's, the agent has started counting from zero on resuming.
       this.#charged = logged !== undefined && logged > total ? 0 : logged;
     }
@@ -39,15 +39,20 @@ export class CostMeter {
   }
 }
 
-/** Sums the logged cost of the conversation that the latest session belongs to. */
-export function loggedCost(events: Iterable<ThreadEvent>): number | undefined {
-  const costs = new Map<string | undefined, number>();
-  let conversation: string | undefined;
-  for (const event of events) {
-    if (event.type === "session.started") conversation = event.conversation;
-    if (event.type === "session.ended") conversation = undefined;
-    if (event.type === "step.ended" && event.usage.cost)
-      costs.set(conversation, (costs.get(conversation) ?? 0) + event.usage.cost);
+/** A projection that sums the logged cost of the conversation that the latest session belongs to. */
+export class LoggedCost {
+  readonly seq = 0;
+  readonly #costs = new Map<string | undefined, number>();
+  #conversation: string | undefined;
+
+  get total(): number | undefined {
+    return this.#costs.get(this.#conversation);
   }
-  return costs.get(conversation);
+
+  apply(event: ThreadEvent): void {
+    if (event.type === "session.started") this.#conversation = event.conversation;
+    if (event.type === "session.ended") this.#conversation = undefined;
+    if (event.type === "step.ended" && event.usage.cost)
+      this.#costs.set(this.#conversation, (this.total ?? 0) + event.usage.cost);
+  }
 }

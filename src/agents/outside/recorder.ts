@@ -14,7 +14,7 @@ import { abridge } from "../../tools/output/excerpt.ts";
 import type { TurnContext } from "../driver.ts";
 import { OutsideCalls } from "./calls.ts";
 import { MAX_ERROR_CHARACTERS, MAX_HOPELESS_ATTEMPTS, MAX_REPLY_CHARACTERS } from "./limits.ts";
-import { CostMeter, loggedCost } from "./meter.ts";
+import { CostMeter, LoggedCost } from "./meter.ts";
 
 type TextKind = "text" | "reasoning";
 
@@ -54,7 +54,7 @@ export class Recorder {
   }
 
   noteActivity(): void {
-    this.activeAt = this.#turn?.system.clock.now() ?? 0;
+    this.activeAt = this.#turn?.system.clock.elapsed() ?? 0;
   }
 
   stream(kind: TextKind, delta: string): void {
@@ -88,7 +88,12 @@ export class Recorder {
   async endStep(step: Partial<Omit<StepSummary, "source">> = {}): Promise<void> {
     const { finish = "stop", usage: tokens = NO_USAGE, context } = step;
     await this.flushStreamed();
-    const sources = { estimate: () => this.#listedCost(tokens), recall: () => loggedCost(this.turn?.events(0) ?? []) };
+    const recall = async () => {
+      const logged = new LoggedCost();
+      await this.turn?.replay(logged);
+      return logged.total;
+    };
+    const sources = { estimate: () => this.#listedCost(tokens), recall };
     const cost = tokens.cost ?? (await this.meter.charge(sources));
     const usage = cost === undefined ? tokens : { ...tokens, cost };
     await this.#report({ type: "step.ended", source: `agent:${this.#spec.agent}`, finish, usage, context });

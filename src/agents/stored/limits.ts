@@ -10,7 +10,7 @@ export const MAX_TITLE_BYTES = 200;
 /** One Codex conversation may be spread over at most this many files. */
 export const MAX_BASE_FILES = 100;
 
-// An import is one commit, which blocks the host. These limits keep it from delaying a stop for too long.
+// A conversation is a tree, which is held in memory until its last branch is known. These limits bound that memory.
 export const MAX_KEPT_CHARACTERS = 32 * 1024 * 1024;
 export const MAX_KEPT_ITEMS = 60_000;
 /** The limit for all of a conversation's images together, as base64. Further images are left out. */

@@ -17,9 +17,13 @@ export interface ImportOrigin {
 
 type ItemOf<Kind> = Extract<StoredItem, { kind: Kind }>;
 
-export function writeLog(draft: Draft, origin: ImportOrigin, rows: StoredRecord[]): void {
+/** Emits the log into the draft, one record at each step. */
+export function* writeLog(draft: Draft, origin: ImportOrigin, rows: StoredRecord[]): Generator<void> {
   const log = new LogWriter(draft, origin, rows.find(({ at }) => at !== undefined)?.at);
-  for (const { at, items } of rows) for (const item of items) log.add(item, at);
+  for (const { at, items } of rows) {
+    for (const item of items) log.add(item, at);
+    yield;
+  }
   log.close();
 }
 

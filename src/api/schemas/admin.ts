@@ -12,6 +12,10 @@ export const HostStatus = z.object({
   onDemand: z.boolean(),
   /** Counts the threads whose turn is running or waiting. */
   turns: count,
+  /** The longest time in the last ten minutes for which the host could serve nobody. Version 0.1 does not say. */
+  longestStallMs: count.optional(),
+  /** The host's resident memory. */
+  memoryBytes: count.optional(),
 });
 export type HostStatus = z.infer<typeof HostStatus>;
 

@@ -66,7 +66,8 @@ export const ADMIN = {
   },
   createToken: {
     route: "POST /internal/admin/createToken",
-    input: ({ z, id }) => z.object({ name: id }),
+    input: ({ z, id }) => z.object({ name: id, key: id.optional() }),
+    hasOwnKey: true,
     output: ({ z, TokenInfo }) => TokenInfo.extend({ token: z.string() }),
   },
   tokens: {
@@ -77,7 +78,8 @@ export const ADMIN = {
   /** `id` is a prefix of a token's id. Without it, all tokens are revoked. */
   revokeTokens: {
     route: "POST /internal/admin/revokeTokens",
-    input: ({ z, id }) => z.object({ id: id.optional() }),
+    input: ({ z, id }) => z.object({ id: id.optional(), key: id.optional() }),
+    hasOwnKey: true,
     output: ({ TokenInfo }) => TokenInfo.array(),
   },
 } as const satisfies Table;

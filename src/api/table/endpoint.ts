@@ -23,6 +23,13 @@ export interface Endpoint<Input = unknown> {
   stream?: string;
   /** A client waits this long for the reply to begin. The default is 30 seconds. */
   limitMs?: number;
+  /** The input has an optional `key`, which the client fills in. A repeated request then gets the first reply. */
+  hasOwnKey?: true;
+  /**
+   * The request destroys something, so an unknown field is refused: it may be a misspelt `dryRun` or `expectedSeq`. A
+   * list names the values of the input's `type` for which that holds.
+   */
+  destroys?: true | readonly string[];
 }
 
 export type Table = Record<string, Endpoint>;

@@ -57,15 +57,18 @@ export const PUBLIC = {
     route: "DELETE /v1/threads/{id}",
     operationId: "removeThread",
     summary: "Stop a thread and delete it",
-    input: ({ z, queryInt, queryFlag, EXPECTED_SEQ }) =>
+    input: ({ z, id, queryInt, queryFlag, EXPECTED_SEQ }) =>
       z
         .object({
           /** Deletes the worktree at once, even if it has unapplied changes or another thread works there. */
           force: queryFlag,
           expectedSeq: queryInt.min(0).describe(EXPECTED_SEQ).optional(),
+          key: id.optional(),
         })
         .optional(),
     output: ({ Removed }) => Removed,
+    hasOwnKey: true,
+    destroys: true,
     limitMs: SLOW_MS,
   },
   command: {
@@ -73,6 +76,7 @@ export const PUBLIC = {
     summary: "Send, stop, approve and so on. A repeated `key` gets the first reply again, and changes nothing",
     input: ({ command }) => command,
     output: ({ Reply }) => Reply,
+    destroys: ["rewind", "rewind.undo", "apply"],
   },
   subscribe: {
     route: "GET /v1/threads/{id}/events",
@@ -160,8 +164,10 @@ export const PUBLIC = {
         files: z.array(withoutNul.min(1)).optional(),
         /** The files go to this folder instead of the entry's `restoreTo`. */
         to: absolutePath.optional(),
+        key: id.optional(),
       }),
     output: ({ TrashRestored }) => TrashRestored,
+    hasOwnKey: true,
     limitMs: SLOW_MS,
   },
   /** Logs and unapplied work are never freed. */
@@ -177,6 +183,7 @@ export const PUBLIC = {
         })
         .optional(),
     output: ({ GcReport }) => GcReport,
+    destroys: true,
     limitMs: SLOW_MS,
   },
 } as const satisfies Record<string, PublicEndpoint>;

@@ -20,8 +20,8 @@ export async function rememberedRules(files: Files, home: Home, cwd: string): Pr
   return rules.sort();
 }
 
-/** Stores an approved rule for `cwd`. Storing the same rule twice changes nothing. */
-export async function remember(files: Files, home: Home, cwd: string, rule: string): Promise<void> {
+/** Stores an approved rule for `cwd`. Returns false if it was there already. */
+export async function remember(files: Files, home: Home, cwd: string, rule: string): Promise<boolean> {
   const folder = folderFor(home, cwd);
   const names = await namesIn(files, folder);
   if (names.length >= MAX_REMEMBERED_RULES && !names.includes(hashOf(rule))) {
@@ -29,6 +29,7 @@ export async function remember(files: Files, home: Home, cwd: string, rule: stri
     throw new Failure("too_large", `${limit} Approve it once, or make room with: tiller approvals --forget N`);
   }
   await files.write(join(folder, hashOf(rule)), Buffer.from(rule), `approval-${++writes}`);
+  return !names.includes(hashOf(rule));
 }
 
 /** Numbers the temporary files, so that two threads can store a rule at the same time. */

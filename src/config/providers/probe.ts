@@ -1,6 +1,8 @@
 // Asks a provider's server about its models. A missing or malformed answer is no error: the facts stay unknown.
+
 import type { Environment } from "../../base/environment.ts";
 import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
+import { patient } from "../../system/clock.ts";
 import { readText } from "../../system/network/http.ts";
 import type { System } from "../../system/system.ts";
 import type { LocalServer } from "./presets.ts";
@@ -102,7 +104,7 @@ export class ProviderProbe {
     const { http, clock } = this.#system;
     const key = keyOf(this.provider, this.#env);
     const limit = new AbortController();
-    const cancel = clock.after(limitMs, () => limit.abort());
+    const cancel = patient(clock).after(limitMs, () => limit.abort());
     try {
       const response = await http({
         method: body ? "POST" : "GET",

@@ -3,7 +3,7 @@
 import { codeOf, Failure, messageOf } from "../../base/failure.ts";
 import { quoteFile } from "../../base/quoting.ts";
 import type { Content, Image } from "../../thread/events.ts";
-import { checkMessage, MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
+import { checkMessage, MAX_MESSAGE_BYTES, MAX_MESSAGE_WITH_IMAGES_BYTES } from "../../thread/limits.ts";
 import { complain } from "./display/output.ts";
 
 const MAX_FILES = 100;
@@ -35,10 +35,12 @@ async function load(path: string): Promise<string | Image> {
   const info = await stat(path).catch(unreadable);
   if (info.isDirectory()) throw refusal("is a folder. Attach files in it, or name it in the message.");
   if (!info.isFile()) throw refusal("is a pipe, socket or device, not a regular file. Pipe its text in instead.");
-  if (info.size > MAX_MESSAGE_BYTES) throw refusal("is over the limit of 10 MB. Name it in the message instead.");
+  const tooLarge = refusal("is over the limit of 10 MB, or 20 MB for an image. Name it in the message instead.");
+  if (info.size > MAX_MESSAGE_WITH_IMAGES_BYTES) throw tooLarge;
   const bytes = await readFile(path).catch(unreadable);
   const image = inspectImage(bytes);
   if (image && "bytes" in image) return { mimeType: image.mimeType, data: Buffer.from(image.bytes).toString("base64") };
+  if (image === undefined && info.size > MAX_MESSAGE_BYTES) throw tooLarge;
   if (isBinary(bytes)) throw refusal(image?.problem ?? "is neither text nor a PNG, JPEG, GIF or WebP image.");
 
   const text = (await decodeInput(`--file ${path}`, bytes)).replace(/\r\n?/g, "\n").replace(/\n$/, "");

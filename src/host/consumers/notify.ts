@@ -4,7 +4,7 @@
 import type { Environment } from "../../base/environment.ts";
 import { messageOf } from "../../base/failure.ts";
 import type { LogEntry } from "../../store/global-log.ts";
-import { within } from "../../system/clock.ts";
+import { patient, within } from "../../system/clock.ts";
 import { shortId, type ThreadState } from "../../thread/state.ts";
 import { answerOf } from "../../thread/view/answer.ts";
 import { isNewsEvent } from "../../thread/view/news.ts";
@@ -58,7 +58,7 @@ async function runNotifyCommand(services: Services, state: ThreadState, env: Env
   });
   child.input?.write(`${JSON.stringify(notificationOf(services, state))}\n`);
   child.input?.end();
-  const exit = await within(system.clock, NOTIFY_LIMIT_MS, child.exited).catch(messageOf);
+  const exit = await within(patient(system.clock), NOTIFY_LIMIT_MS, child.exited).catch(messageOf);
   if (exit === undefined) await child.end();
   if (typeof exit === "object" && exit.code === 0) return;
   const cause = typeof exit === "object" ? `exit code ${exit.code}` : (exit ?? "it timed out");

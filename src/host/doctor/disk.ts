@@ -1,22 +1,40 @@
 // Checks the database and measures the home's disk usage, for `tiller doctor`.
+
 import { existsSync } from "node:fs";
 import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Finding } from "../../api/admin.ts";
 import type { Home } from "../../config/home.ts";
-import { checkDatabase } from "../../store/database.ts";
+import { tamperingWith } from "../../store/database-file.ts";
 import { fileSystemFailure } from "../../store/file-system.ts";
+import { CHECK_DATABASE } from "../../store/integrity.ts";
+import type { Offload } from "../../system/processes/offload.ts";
+import { shortId } from "../../thread/state.ts";
 
 /** Measuring a folder stops after this many entries, since a worktree's dependencies can have far more. */
 const MAX_COUNTED_ENTRIES = 200_000;
 const BLOCK_BYTES = 512;
 
-export function databaseFindings({ folder, database: path }: Home): Finding[] {
+export async function databaseFindings({ folder, database: path }: Home, offload: Offload): Promise<Finding[]> {
   const topic = "Database";
   const unsupported = fileSystemFailure(folder);
   if (unsupported) return [{ topic, status: "problem", text: unsupported.message }];
+  const tampered = tamperingWith(path);
+  if (tampered) return [{ topic, status: "problem", text: tampered.message }];
   if (!existsSync(path)) return [{ topic, status: "ok", text: "none yet" }];
-  const { failure, indexFault } = checkDatabase(path);
+  const { failure, damagedThreads, hasRemains, indexFault } = await offload(CHECK_DATABASE, path);
+  if (damagedThreads) {
+    return damagedThreads.map(shortId).map((id) => ({
+      topic,
+      status: "problem",
+      text: `the log of thread ${id} is damaged`,
+      fix: `Other threads still work. Restore a backup, or delete this one with: tiller rm ${id}`,
+    }));
+  }
+  if (hasRemains) {
+    const fix = "To be rid of them, run tiller backup FILE, and then tiller restore FILE.";
+    return [{ topic, status: "gap", text: "every thread is sound, but a deleted one has left damaged pages", fix }];
+  }
   if (failure) return [{ topic, status: "problem", text: failure.message }];
   if (indexFault === undefined) return [{ topic, status: "ok", text: `${path} is sound, and so is its search index` }];
   const fix = "Nothing is lost. The first search that meets the damage builds the index again.";

@@ -1,4 +1,5 @@
 // Runs the checks of `tiller doctor`. It changes nothing, and starts no host.
+
 import { existsSync } from "node:fs";
 import type { Finding } from "../../api/admin.ts";
 import type { Environment } from "../../base/environment.ts";
@@ -15,11 +16,12 @@ import { realClock } from "../../system/clock.ts";
 import { realFiles } from "../../system/files/files.ts";
 import { realHttp } from "../../system/network/http.ts";
 import { proxyFor } from "../../system/network/proxy.ts";
+import type { Offload } from "../../system/processes/offload.ts";
 import { NATIVE } from "../../thread/state.ts";
 import { databaseFindings, diskFinding } from "./disk.ts";
 import { sandboxFinding } from "./sandbox.ts";
 
-export async function examine(home: Home, env: Environment): Promise<Finding[]> {
+export async function examine(home: Home, env: Environment, offload: Offload): Promise<Finding[]> {
   const system = { clock: realClock, http: realHttp };
   let settings = DEFAULT_SETTINGS;
   let settingsFinding: Finding;
@@ -37,7 +39,7 @@ export async function examine(home: Home, env: Environment): Promise<Finding[]> 
   ]);
   return [
     settingsFinding,
-    ...databaseFindings(home),
+    ...(await databaseFindings(home, offload)),
     await diskFinding(home),
     await sandboxFinding(settings, env),
     ...keys(settings, env),

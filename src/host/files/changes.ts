@@ -1,6 +1,9 @@
 // Reports what a thread has changed: turn by turn, as a list of files, and as a patch.
+
 import type { Changes, ChangesQuery, TurnSummary } from "../../api/api.ts";
 import { Failure } from "../../base/failure.ts";
+import { WITHOUT_IMAGES } from "../../store/event-rows.ts";
+import { Pacer } from "../../system/pacer.ts";
 import { titleOf } from "../../thread/fold.ts";
 import { isHidden, type ThreadState } from "../../thread/state.ts";
 import { pathsOf } from "../../thread/view/file-lists.ts";
@@ -12,12 +15,13 @@ import { describeFreed, freedTurns } from "./freed.ts";
 import { unreadableFiles } from "./unreadable.ts";
 import { changesSinceBase } from "./worktrees.ts";
 
-export function readTimeline({ store }: Services, { id }: ThreadState): Timeline {
-  return timelineOf(store.eventsOfType(id, TIMELINE_EVENTS));
+export async function readTimeline({ store, system }: Services, { id, seq }: ThreadState): Promise<Timeline> {
+  const events = await new Pacer(system.clock).collect(store.scan(id, TIMELINE_EVENTS, WITHOUT_IMAGES, seq));
+  return timelineOf(events.flat());
 }
 
-export function turnsOf(services: Services, state: ThreadState): TurnSummary[] {
-  return readTimeline(services, state).turns.map(({ number, seq, text, count, isReverted }) => ({
+export async function turnsOf(services: Services, state: ThreadState): Promise<TurnSummary[]> {
+  return (await readTimeline(services, state)).turns.map(({ number, seq, text, count, isReverted }) => ({
     number,
     seq,
     title: titleOf(text),
@@ -55,8 +59,9 @@ async function spansFor(services: Services, thread: LiveThread, { turn: number, 
     return changesSinceBase(services, thread);
   }
   if (thread.state.turn === undefined) await thread.snapshots.close();
-  const { snapshots } = thread.state;
-  const timeline = readTimeline(services, thread.state);
+  const { state } = thread;
+  const { snapshots } = state;
+  const timeline = await readTimeline(services, state);
   const turns =
     number === undefined ? timeline.turns.filter(({ isReverted }) => !isReverted) : [turnNumbered(timeline, number)];
   const freed = await freedTurns(services, thread.snapshots.gitContext(), turns);

@@ -2,6 +2,7 @@
 // that decision, and only then writes files, through the journal of effects.
 
 import { join } from "node:path";
+import { commandKey } from "../../store/store.ts";
 import type { CommandOf, FolderCommand, Reply } from "../../thread/commands.ts";
 import type { EventBody } from "../../thread/events.ts";
 import type { FileList } from "../../thread/folder-events.ts";
@@ -31,7 +32,7 @@ export function runFolderCommand(
   signal?: AbortSignal,
 ): Promise<Reply> {
   return supervisor.inOrder(async () => {
-    const key = `${thread.state.id} ${command.type} ${command.key}`;
+    const key = commandKey(thread.state.id, command.type, command.key);
     const isDryRun = "dryRun" in command && command.dryRun;
     const recovered = await finishEffects(services, thread);
     const earlier = isDryRun ? undefined : services.store.reply<FolderDecision["reply"]>(key);
@@ -74,7 +75,7 @@ function plan(services: Services, thread: LiveThread, command: FolderCommand): P
 
 async function planRewind(services: Services, thread: LiveThread, command: CommandOf<"rewind">) {
   const { state, snapshots, jobs } = thread;
-  const timeline = readTimeline(services, state);
+  const timeline = await readTimeline(services, state);
   const sources = new Set(timeline.turns.flatMap(({ madeBy }) => madeBy ?? []));
   const neighbours = [...sources].filter((id) => services.store.find(id)[0]?.cwd === state.cwd);
   const selection = selectRewind(state, timeline, command, neighbours);
@@ -85,25 +86,27 @@ async function planRewind(services: Services, thread: LiveThread, command: Comma
   const files = await planWriting(services, thread, "rewind", state.cwd, selection.spans);
   const { moves, commits } = await planUncommit(services, thread, selection.commits, command.keepCommits);
   const writing = await withMoves(services, thread, moves, files);
-  const overlaps = overlapWarnings(services, state, reverted, writing);
+  const overlaps = await overlapWarnings(services, state, reverted, writing);
   return decideRewind(state, selection, { writing, commits, overlaps, hasRunningJob: jobs.isRunning });
 }
 
 async function planUndo(services: Services, thread: LiveThread) {
-  const { rewind, ...reversal } = selectUndo(readTimeline(services, thread.state));
+  const { rewind, ...reversal } = selectUndo(await readTimeline(services, thread.state));
   const files = await planWriting(services, thread, "rewind.undo", thread.state.cwd, reversal.spans);
   const { moves, commits } = await planRecommit(services, thread, reversal.commits, rewind.writing?.heads ?? []);
   return decideUndo(rewind, { writing: await withMoves(services, thread, moves, files), commits });
 }
 
 /** Warns of other threads that have worked in the folders which a rewind changes. */
-function overlapWarnings(services: Services, state: ThreadState, reverted: PastTurn[], writing?: FileList): string[] {
+async function overlapWarnings(services: Services, state: ThreadState, reverted: PastTurn[], writing?: FileList) {
   const { store } = services;
   const start = reverted[0] && store.event(state.id, reverted[0].seq)?.at;
   if (start === undefined || writing === undefined) return [];
   const others = store.neighbours(state, start).filter(({ parent }) => parent === undefined);
-  return others.flatMap((other) => {
-    const turns = readTimeline(services, other).turns.filter(({ isReverted }) => !isReverted);
+  return Array.fromAsync(others, async (other) => {
+    // A neighbour whose log cannot be read is still named, only without its files.
+    const timeline = await readTimeline(services, other).catch(() => undefined);
+    const turns = timeline?.turns.filter(({ isReverted }) => !isReverted) ?? [];
     const theirs = new Set(turns.flatMap(({ files }) => files.flatMap(pathsOf).map((path) => join(other.cwd, path))));
     const shared = writing.files.flatMap(pathsOf).filter((path) => theirs.has(join(state.cwd, path)));
     const name = `Thread ${shortId(other.id)}`;

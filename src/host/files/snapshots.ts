@@ -4,7 +4,7 @@
 import type { Environment } from "../../base/environment.ts";
 import { reasonOf } from "../../base/failure.ts";
 import { SerialQueue } from "../../base/serial-queue.ts";
-import { within } from "../../system/clock.ts";
+import { patient, within } from "../../system/clock.ts";
 import type { EventBody } from "../../thread/events.ts";
 import type { ChangedFile, FileList, Span, SpanMark } from "../../thread/folder-events.ts";
 import { MAX_LISTED_CHANGES } from "../../thread/limits.ts";
@@ -212,7 +212,7 @@ export class Snapshots {
     const limit = new AbortController();
     const gitContext = this.gitContext(signal ? AbortSignal.any([signal, limit.signal]) : limit.signal);
     const taking = workspace.snapshot(gitContext, this.#thread.state.cwd);
-    const snapshot = await within(system.clock, SNAPSHOT_LIMIT_MS, taking);
+    const snapshot = await within(patient(system.clock), SNAPSHOT_LIMIT_MS, taking);
     if (snapshot) return snapshot;
     limit.abort();
     throw new Error(`A snapshot took over ${SNAPSHOT_LIMIT_MS / 1000} s.`);

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { scratchFolder } from "../../../test/support/tool-context.ts";
-import { checkDatabase, openDatabase } from "../../store/database.ts";
+import { openDatabase } from "../../store/database.ts";
+import { checkDatabase } from "../../store/integrity.ts";
 import { Store } from "../../store/store.ts";
 import { realClock } from "../../system/clock.ts";
 import { realFiles } from "../../system/files/files.ts";
@@ -27,7 +28,7 @@ function rig(path = ":memory:") {
     return events;
   };
   const services = { store, system: { clock: realClock, files: realFiles } };
-  const search = (text, more) => searchThreads(services, { find: (id) => ({ id }) }, { text, ...more });
+  const search = (text, more) => searchThreads(services, { open: (id) => ({ id }) }, { text, ...more });
   const marked = async (text) =>
     (await search(text)).flatMap(({ snippet, matches }) => matches.map(({ start, end }) => snippet.slice(start, end)));
   const threads = async (text, more) => (await search(text, more)).map(({ thread }) => thread);
@@ -127,7 +128,7 @@ test("pages run latest first through thousands of hits, and a fork's copies coun
   add("fork", [copy, { type: "thread.forked", from: "b", number: 2 }, said("shared too")]);
   expect(await threads("shared")).toEqual(["fork", "b"]);
   expect(await threads("shared", { thread: "fork" })).toEqual(["fork", "fork"]);
-  store.remove("b");
+  Array.from(store.remove("b"));
   expect(await threads("shared")).toEqual(["fork", "fork"]);
 });
 
@@ -140,7 +141,7 @@ test("a search sees what the last host never indexed, and what is stored after a
   first.database.close();
   const { add, store, threads } = rig(path);
   expect(await threads("late")).toEqual(["b"]);
-  store.remove("b");
+  Array.from(store.remove("b"));
   add("c", [said("other")]);
   expect([await threads("late"), await threads("other"), await threads("early")]).toEqual([[], ["c"], ["a"]]);
 });
@@ -169,7 +170,7 @@ test("deleting a thread gives its space back, and leaves its text in no file", a
   }
   await search("confidential");
   expect(size()).toBeGreaterThan(1_000_000);
-  store.remove("gone");
+  Array.from(store.remove("gone"));
   expect(size()).toBeLessThan(150_000);
   expect(files().filter((file) => readFileSync(file).includes("confidential"))).toEqual([]);
   expect(database.prepare("SELECT count(*) AS n FROM search").get().n).toBe(100);
@@ -181,7 +182,7 @@ test("so does a database that is too large to be written again", () => {
   const { add, store } = rig(path);
   add("gone", [said("confidential"), printed("confidential ".repeat(1_000_000))]);
   add("kept", [printed("x".repeat(18_000_000))]);
-  store.remove("gone");
+  Array.from(store.remove("gone"));
   expect([statSync(path).size < 19_000_000, statSync(`${path}-wal`).size]).toEqual([true, 0]);
   expect(readFileSync(path).includes("confidential")).toBe(false);
 });

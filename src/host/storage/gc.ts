@@ -1,5 +1,6 @@
 // Frees old trash, and the snapshots and saved output of idle threads. Each step leaves a home that is whole, so a gc
 // that was cut short needs no recovery: the next one does the rest.
+
 import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { type GcOptions, type GcReport, TRASH_DAYS } from "../../api/storage.ts";
@@ -9,6 +10,7 @@ import { loadSettings } from "../../config/settings.ts";
 import { unlessMissing } from "../../system/files/files.ts";
 import { removeTree } from "../../system/files/remove-tree.ts";
 import type { ThreadState } from "../../thread/state.ts";
+import type { Timeline } from "../../thread/view/timeline.ts";
 import { sizeOfTree } from "../../workspace/file-tree.ts";
 import { removeAbandonedStaging } from "../../workspace/staging.ts";
 import { DAY_MS, readEntries } from "../../workspace/trash/entries.ts";
@@ -142,16 +144,20 @@ class Collection {
     if (!this.#isIdle(state)) return;
     // A thread that was just imported has old events, so the times of its files are checked too.
     if (this.#options.isUnattended && (await this.#hasFilesNewerThan(this.#options.days, id, snapshots))) return;
-    const needed = neededTrees(this.#services, state);
+    const { rewinds } = await readTimeline(this.#services, state);
+    const needed = neededTrees(this.#services, state, rewinds);
     const retained = snapshots?.trees.filter((tree) => needed.has(tree)) ?? [];
     const hasSpareTrees = snapshots !== undefined && retained.length < snapshots.trees.length;
-    const canUndo = retained.length > 0 && readTimeline(this.#services, state).rewinds.some(({ writing }) => writing);
+    const canUndo = retained.length > 0 && rewinds.some(({ writing }) => writing);
     if (canUndo && !this.#report.kept.some(({ thread }) => thread === id)) {
       this.#report.kept.push({ thread: id, why: "its last rewind can still be undone" });
     }
     if (!hasSpareTrees && !hasOutput) return;
 
-    using loaded = this.#threads.use(state);
+    // The thread may have been deleted while its log was read, and must then not be loaded.
+    const current = this.#services.store.find(id).find((found) => found.id === id);
+    if (current === undefined) return;
+    using loaded = this.#threads.use(current);
     const { thread, supervisor } = loaded;
     await supervisor.inOrder(async () => {
       if (thread.isRemoved || thread.state.seq !== state.seq || thread.jobs.isRunning) return;
@@ -197,10 +203,10 @@ class Collection {
 }
 
 /** Returns the trees that `apply`, `rewind --undo` and the end of an open span can still ask for. */
-function neededTrees(services: Services, state: ThreadState): Set<string> {
+function neededTrees(services: Services, state: ThreadState, rewinds: Timeline["rewinds"]): Set<string> {
   const { worktree, snapshots } = state;
   const applies = worktree && appliedRecords(services, state);
-  const records = [worktree, applies, snapshots?.open, readTimeline(services, state).rewinds];
+  const records = [worktree, applies, snapshots?.open, rewinds];
   return new Set(JSON.stringify(records).match(TREE_ID));
 }
 

@@ -1,17 +1,22 @@
 // An export is JSON Lines: a header; for each thread its events, saved output and snapshots; and an end line.
 // Building the schemas of events takes time, so the host loads this file only on use.
+
 import { createHash } from "node:crypto";
+import { getHeapStatistics } from "node:v8";
 import type * as z from "zod";
 import { Failure } from "../../base/failure.ts";
-import { isRecord, type JsonObject, parseObject } from "../../base/json.ts";
+import { hasTooManyValues, isRecord, type JsonObject, MAX_JSON_VALUES, parseObject } from "../../base/json.ts";
 import { detectEncoding } from "../../base/text.ts";
+import { unlessAborted } from "../../system/clock.ts";
 import { EventBody, EventHeader, type ThreadEvent } from "../../thread/schemas/events.ts";
 import { name } from "../../thread/schemas/fields.ts";
 
 const FORMAT = "tiller-thread";
 const VERSION = 1;
 /** An event holds at most one frame from an agent or a model, and escapes can make that longer. */
-const MAX_LINE_CHARACTERS = 128 * 1024 * 1024;
+const LONGEST_LINE = 128 * 1024 * 1024;
+/** A line is in memory several times while it is checked and stored, so a host with a small heap takes less. */
+const MAX_LINE_CHARACTERS = Math.min(LONGEST_LINE, getHeapStatistics().heap_size_limit / 8);
 /** SQLite cannot read JSON that is nested 1000 deep. */
 const MAX_DEPTH = 500;
 const ENCODING_SAMPLE_BYTES = 4;
@@ -40,21 +45,21 @@ export async function* writeLines(thread: string, records: AsyncIterable<object>
 export class ExportReader {
   /** The current record. It is undefined once the end line has been checked. */
   record: JsonObject | undefined;
-  /** The length of the current record's line. */
-  characters = 0;
   readonly #bytes: AsyncIterator<Uint8Array>;
   readonly #lines: AsyncIterator<string>;
   readonly #hash = createHash("sha256");
   #lineNumber = 0;
   #count = 0;
 
-  private constructor(bytes: AsyncIterable<Uint8Array>) {
-    this.#bytes = bytes[Symbol.asyncIterator]();
+  private constructor(bytes: AsyncIterable<Uint8Array>, signal: AbortSignal) {
+    const source = bytes[Symbol.asyncIterator]();
+    this.#bytes = { next: () => unlessAborted(source.next(), signal), return: source.return?.bind(source) };
     this.#lines = this.#split();
   }
 
-  static async open(bytes: AsyncIterable<Uint8Array>): Promise<ExportReader> {
-    const reader = new ExportReader(bytes);
+  /** When `signal` aborts, the reader stops waiting for a sender that has stalled. */
+  static async open(bytes: AsyncIterable<Uint8Array>, signal: AbortSignal): Promise<ExportReader> {
+    const reader = new ExportReader(bytes, signal);
     try {
       await reader.#start();
       return reader;
@@ -68,9 +73,10 @@ export class ExportReader {
     const line = await this.#nextLine();
     if (line === undefined) throw this.refusal("the file ends here, before its end line, so it has been cut short");
     const record = parseObject(line);
+    if (record === undefined && hasTooManyValues(line)) throw this.refusal(`it has over ${MAX_JSON_VALUES} values`);
     if (record === undefined) throw this.refusal("it is not a JSON object, so the file is damaged or cut short");
     if (record.type === "export.end") await this.#end(record);
-    else this.#take(record, line);
+    else this.#take(record);
   }
 
   /** Returns the current record as an event, and throws if it is not a valid event. */
@@ -107,16 +113,15 @@ export class ExportReader {
       throw this.refusal("it is not the header of a file from: tiller export --json");
     if (header.version > VERSION)
       throw this.refusal(`it has format ${header.version}, and this Tiller reads up to ${VERSION}. Upgrade Tiller`);
-    this.#take(header, line);
+    this.#take(header);
     await this.next();
   }
 
-  #take(record: JsonObject, line: string): void {
+  #take(record: JsonObject): void {
     if (isTooDeep(record, MAX_DEPTH)) throw this.refusal(`it is nested over ${MAX_DEPTH} deep`);
     this.#hash.update(canonical(record));
     this.#count++;
     this.record = record;
-    this.characters = line.length;
   }
 
   async #end({ lines, sha256 }: JsonObject): Promise<void> {
@@ -150,7 +155,7 @@ export class ExportReader {
       yield* lines;
       if (rest.length <= MAX_LINE_CHARACTERS) continue;
       this.#lineNumber++;
-      throw this.refusal(`it is over the limit of ${MAX_LINE_CHARACTERS / 2 ** 20} MB`);
+      throw this.refusal(`it is over the limit of ${Math.floor(MAX_LINE_CHARACTERS / 2 ** 20)} MB`);
     }
     if (rest !== "") yield rest;
   }

@@ -1,7 +1,7 @@
 // Exports a thread with all that it holds: its log, saved output, snapshots, and its subagents' threads.
 import { join } from "node:path";
 import type { Environment } from "../../base/environment.ts";
-import { sleep } from "../../system/clock.ts";
+import { Pacer } from "../../system/pacer.ts";
 import type { ThreadEvent } from "../../thread/events.ts";
 import type { ThreadState } from "../../thread/state.ts";
 import { unreadableFiles } from "../files/unreadable.ts";
@@ -14,6 +14,7 @@ const PIECE_BYTES = 192 * 1024;
 export async function* exportThread(services: Services, thread: LiveThread): AsyncIterable<Uint8Array> {
   const { writeLines } = await import("./export-format.ts");
   if (thread.state.turn === undefined) await thread.snapshots.close();
+  const pacer = new Pacer(services.system.clock);
   let batch = "";
   const records = recordsOf(services, thread.state, thread.snapshots.gitContext().env);
   for await (const line of writeLines(thread.state.id, records)) {
@@ -21,7 +22,7 @@ export async function* exportThread(services: Services, thread: LiveThread): Asy
     if (batch.length < PIECE_BYTES) continue;
     yield Buffer.from(batch);
     batch = "";
-    await sleep(services.system.clock, 0);
+    await pacer.pace();
   }
   yield Buffer.from(batch);
 }
@@ -32,7 +33,7 @@ async function* recordsOf(services: Services, state: ThreadState, env: Environme
   const { id, seq } = state;
   const gitContext = { thread: id, env };
   const children = store.childrenOf(id);
-  const hasSnapshots = store.eventsOfType(id, ["snapshot.started"]).some((event) => event.seq <= seq);
+  const hasSnapshots = store.lastEventOfType(id, ["snapshot.started"]) !== undefined;
   const copies = hasSnapshots
     ? await workspace.redact(gitContext, await unreadableFiles(services, state, env))
     : undefined;

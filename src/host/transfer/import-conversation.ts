@@ -1,4 +1,5 @@
 // Makes threads of the conversations in outside agents' own files.
+
 import { basename } from "node:path";
 import type { Archive, ConversationSummary } from "../../agents/stored/archive.ts";
 import type { ConversationQuery, Imported, Input, StoredConversation } from "../../api/api.ts";
@@ -6,10 +7,11 @@ import { Failure } from "../../base/failure.ts";
 import { continuationKey, findAgents, specOf } from "../../config/agents.ts";
 import type { Settings } from "../../config/schema.ts";
 import { loadSettings } from "../../config/settings.ts";
-import { EMPTY_THREAD, NATIVE } from "../../thread/state.ts";
+import { NATIVE } from "../../thread/state.ts";
 import type { Services } from "../services.ts";
 import { withDefaults } from "../settings.ts";
 import type { Threads } from "../threads.ts";
+import { LogCopy } from "./log-copy.ts";
 
 const READABLE = ["claude", "codex", "pi"];
 
@@ -59,13 +61,13 @@ export async function importConversation(services: Services, threads: Threads, i
     home: env.HOME,
   };
   const thread = system.newId();
-  using loaded = threads.use({ ...EMPTY_THREAD, id: thread });
+  await using copy = new LogCopy(services, threads, thread);
+  for (const _ of writeLog(copy.draft, origin, rows)) await copy.store();
   // If two imports run at once, the key lets one commit, and gives the other the same reply.
-  const made = await loaded.thread.commit((draft) => {
-    draft.isCopy = true;
-    writeLog(draft, origin, rows);
-    return { thread, isNew: true, turns: draft.state.last?.number ?? 0, skipped };
-  }, `import ${driver} ${id}`);
+  const made = await copy.publish(
+    (draft) => ({ thread, isNew: true, turns: draft.state.last?.number ?? 0, skipped }),
+    `import ${driver} ${id}`,
+  );
   return made.thread === thread ? made : existing(made.thread);
 }
 

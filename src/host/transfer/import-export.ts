@@ -1,13 +1,19 @@
-// Imports an export file. Output and snapshots are stored as they are read, and the logs only once the file has proved
-// complete.
+// Imports an export file. All is stored as it is read, but a thread appears only once the file has proved complete.
 
 import { join } from "node:path";
 import type { Imported, Restoring } from "../../api/api.ts";
 import { Failure, messageOf, reasonOf } from "../../base/failure.ts";
 import { DEFAULT_MODE } from "../../config/schema.ts";
+import type { Pacer } from "../../system/pacer.ts";
 import type { EventOf, Mode, ThreadEvent } from "../../thread/events.ts";
 import { fold } from "../../thread/fold.ts";
-import { type ImportDestination, objectionTo, writeImport } from "../../thread/rules/import.ts";
+import {
+  finishImport,
+  type ImportDestination,
+  importedEvent,
+  objectionTo,
+  restricted,
+} from "../../thread/rules/import.ts";
 import { narrowest } from "../../thread/rules/target.ts";
 import { EMPTY_THREAD, shortId, type ThreadState } from "../../thread/state.ts";
 import { realFolder } from "../files/folders.ts";
@@ -15,11 +21,12 @@ import type { Services } from "../services.ts";
 import { settingsIfValid } from "../settings.ts";
 import type { Threads } from "../threads.ts";
 import type { ExportReader } from "./export-format.ts";
+import { LogCopy } from "./log-copy.ts";
 
-/** The log and one output file are held in memory, so each has a limit. */
-const MAX_LOG_CHARACTERS = 512 * 1024 * 1024;
+/** An output file is held in memory, so it has a limit. */
 const MAX_OUTPUT_FILE_BYTES = 256 * 1024 * 1024;
 const MAX_THREADS = 10_000;
+const THREADS_IN_ONE_COMMIT = 100;
 const FILE_NAME = /^[^./\0][^/\0]{0,200}$/;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 
@@ -27,11 +34,11 @@ const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 const underWay = new WeakMap<Threads, Set<string>>();
 
 interface IncomingThread {
-  log: ThreadEvent[];
+  /** This is the state that the file's own events fold to. */
   state: ThreadState;
   destination: ImportDestination;
-  /** False if the home has the thread already. Its records are then read, but not stored. */
-  isNew: boolean;
+  /** There is no copy if the home has the thread already. Its records are then read, but not stored. */
+  copy?: LogCopy;
 }
 
 export async function restoreThread(
@@ -41,7 +48,7 @@ export async function restoreThread(
   { cwd }: Restoring,
 ): Promise<Imported> {
   const folder = cwd && (await realFolder(services.system.files, cwd));
-  const reader = await (await import("./export-format.ts")).ExportReader.open(bytes);
+  const reader = await (await import("./export-format.ts")).ExportReader.open(bytes, threads.closing);
   await using threadImport = new ThreadImport(services, threads, reader, folder);
   return await threadImport.run();
 }
@@ -60,13 +67,15 @@ class ThreadImport implements AsyncDisposable {
   readonly #underWay: Set<string>;
   /** The exported thread comes first, and each parent comes before its subagents. */
   readonly #incomingThreads = new Map<string, IncomingThread>();
-  #characters = 0;
+  readonly #pacer: Pacer;
+  #widest: Mode = "read";
 
   constructor(services: Services, threads: Threads, reader: ExportReader, folder: string | undefined) {
     this.#services = services;
     this.#threads = threads;
     this.#reader = reader;
     this.#folder = folder;
+    this.#pacer = threads.pacer();
     this.#underWay = underWay.get(threads) ?? new Set();
     underWay.set(threads, this.#underWay);
   }
@@ -79,18 +88,19 @@ class ThreadImport implements AsyncDisposable {
     }
     const [first] = this.#incomingThreads.values();
     if (first === undefined) throw this.#reader.refusal("the file holds no thread");
-    const [restrictions = []] = await this.#commit(await widestMode(this.#services, first.destination.cwd));
+    const [restrictions = []] = await this.#publish();
     const { id, turn, last } = this.#threads.find(first.state.id);
-    const imported = { thread: id, isNew: first.isNew, turns: (turn ?? last)?.number ?? 0, skipped: 0 };
+    const imported = { thread: id, isNew: first.copy !== undefined, turns: (turn ?? last)?.number ?? 0, skipped: 0 };
     return restrictions.length > 0 ? { ...imported, restrictions } : imported;
   }
 
-  /** Deletes the output and snapshots of threads whose logs were not stored. */
+  /** Deletes all that was stored for threads that did not appear. */
   async [Symbol.asyncDispose](): Promise<void> {
     const { store, workspace, system, home, env, log } = this.#services;
     await this.#reader.close();
-    for (const [id, { isNew }] of this.#incomingThreads) {
-      if (!isNew) continue;
+    for (const [id, { copy }] of this.#incomingThreads) {
+      if (copy === undefined) continue;
+      await copy[Symbol.asyncDispose]();
       if (store.find(id).length === 0) {
         await workspace.release({ thread: id, env }).catch(log);
         await system.files.remove(join(home.output, id)).catch(log);
@@ -105,20 +115,33 @@ class ThreadImport implements AsyncDisposable {
       const event = reader.event();
       const objection = objectionTo(event, state);
       if (objection) throw reader.refusal(objection);
-      this.#characters += reader.characters;
-      if (this.#characters <= MAX_LOG_CHARACTERS) return event;
-      throw reader.refusal(`the events are over the limit of ${MAX_LOG_CHARACTERS / 2 ** 20} MB`);
+      return event;
     };
     const created = eventAfter(EMPTY_THREAD);
     if (created.type !== "thread.created") throw reader.refusal("a thread begins with thread.created");
     const incoming = this.#begin(created);
+    const { copy, destination } = incoming;
+    if (this.#incomingThreads.size === 1) this.#widest = await widestMode(this.#services, destination.cwd);
+    const widest = this.#widest;
+    /** Holds the `seq` of each event that may have to be restricted. */
+    const doubtful: number[] = [];
     const isOver = (type = reader.record?.type) =>
       typeof type === "string" && /^(export\.|thread\.created$)/.test(type);
-    for (await reader.next(); reader.record && !isOver(); await reader.next()) {
+    do {
       const event = eventAfter(incoming.state);
       incoming.state = fold(incoming.state, event);
-      if (incoming.isNew) incoming.log.push(event);
-    }
+      if (restricted(event, widest)) doubtful.push(event.seq);
+      await (copy ? copy.add(importedEvent(event, destination, widest)) : this.#pacer.pace());
+      await reader.next();
+    } while (reader.record && !isOver());
+
+    const replacements: ThreadEvent[] = [];
+    await this.#pacer.each(doubtful, (seq) => {
+      const event = copy?.event(seq);
+      const replacement = event && restricted(event, widest, incoming.state);
+      if (replacement) replacements.push(replacement);
+    });
+    await copy?.replace(replacements);
     return incoming;
   }
 
@@ -135,14 +158,15 @@ class ThreadImport implements AsyncDisposable {
     const destination = above
       ? { cwd: above.destination.cwd, parent: { ...parent, project: parent.project && above.destination.cwd } }
       : { cwd: this.#folder ?? worktree?.origin ?? parent?.project ?? cwd, parent: undefined };
-    const isNew = above?.isNew !== false && this.#services.store.find(id).length === 0;
-    const incoming = { log: [created], state: fold(EMPTY_THREAD, created), destination, isNew };
+    const isNew = (!above || above.copy) && this.#services.store.find(id).length === 0;
+    const copy = isNew ? new LogCopy(this.#services, this.#threads, id, this.#pacer) : undefined;
+    const incoming = { state: EMPTY_THREAD, destination, copy };
     this.#incomingThreads.set(id, incoming);
     if (isNew) this.#underWay.add(id);
     return incoming;
   }
 
-  async #readOutput({ state: { id }, isNew }: IncomingThread): Promise<void> {
+  async #readOutput({ state: { id }, copy }: IncomingThread): Promise<void> {
     const { system, home } = this.#services;
     const reader = this.#reader;
     while (reader.record?.type === "export.output") {
@@ -156,14 +180,14 @@ class ThreadImport implements AsyncDisposable {
           throw reader.refusal(`${name} is over the limit of ${MAX_OUTPUT_FILE_BYTES / 2 ** 20} MB`);
         pieces.push(piece);
       }
-      if (isNew) await system.files.write(join(home.output, id, name), Buffer.concat(pieces), "import");
+      if (copy) await system.files.write(join(home.output, id, name), Buffer.concat(pieces), "import");
     }
   }
 
-  async #readSnapshots({ state: { id }, isNew }: IncomingThread): Promise<void> {
+  async #readSnapshots({ state: { id }, copy }: IncomingThread): Promise<void> {
     const { workspace, env } = this.#services;
     const reader = this.#reader;
-    if (isNew && reader.record?.type === "export.snapshots") {
+    if (copy && reader.record?.type === "export.snapshots") {
       await workspace.unpack({ thread: id, env }, this.#pieces("export.snapshots")).catch((error) => {
         if (/^Line \d/.test(messageOf(error)) || reasonOf(error).code === "disk_full") throw error;
         throw reader.refusal(`the snapshots before it cannot be restored. ${messageOf(error).replace(/\.$/, "")}`);
@@ -178,20 +202,36 @@ class ThreadImport implements AsyncDisposable {
       const { data } = reader.record;
       if (typeof data !== "string" || !BASE64.test(data)) throw reader.refusal('its "data" is not base64');
       yield Buffer.from(data, "base64");
+      await this.#pacer.pace();
     }
   }
 
-  /** Stores all the new logs, or none. The committer may store only some, and then those are deleted again. */
-  async #commit(widest: Mode): Promise<string[][]> {
-    using held = new DisposableStack();
-    const incomingThreads = [...this.#incomingThreads.values()].filter(({ isNew }) => isNew);
-    const commits = incomingThreads.map(({ state, log, destination }) => {
-      const { thread } = held.use(this.#threads.use({ ...EMPTY_THREAD, id: state.id }));
-      return { thread, done: thread.commit((draft) => writeImport(draft, log, state, destination, widest)) };
-    });
-    const failed = (await Promise.allSettled(commits.map(({ done }) => done))).find((end) => end.status === "rejected");
-    if (failed === undefined) return await Promise.all(commits.map(({ done }) => done));
-    for (const { thread } of commits) this.#threads.remove(thread);
-    throw failed.reason;
+  /**
+   * Makes the new threads appear, and returns what each has lost to the home's limits. The exported thread comes last,
+   * so that it never lacks a subagent. If one cannot be stored, the others are deleted again.
+   */
+  async #publish(): Promise<string[][]> {
+    const waiting = [...this.#incomingThreads.values()].flatMap(({ state, copy }) => (copy ? { state, copy } : []));
+    const [published, restrictions]: [string[], string[][]] = [[], []];
+    while (waiting.length > 0) {
+      const commits = waiting.splice(-THREADS_IN_ONE_COMMIT).map(({ state, copy }) =>
+        copy
+          .publish((draft) => finishImport(draft, state, this.#widest, copy.isWriting))
+          .then((sentences) => {
+            published.push(state.id);
+            return sentences;
+          }),
+      );
+      const failed = (await Promise.allSettled(commits)).find((end) => end.status === "rejected");
+      if (failed) {
+        for (const id of published) {
+          using loaded = this.#threads.use(this.#threads.find(id));
+          await this.#threads.remove(loaded.thread);
+        }
+        throw failed.reason;
+      }
+      restrictions.unshift(...(await Promise.all(commits)));
+    }
+    return restrictions;
   }
 }

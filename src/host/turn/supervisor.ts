@@ -2,6 +2,7 @@ import { Failure, type Reason, reasonOf } from "../../base/failure.ts";
 import { SerialQueue } from "../../base/serial-queue.ts";
 import type { Settings } from "../../config/schema.ts";
 import { type Cancel, sleep, within } from "../../system/clock.ts";
+import { withPriority } from "../../system/pacer.ts";
 import type { Ending } from "../../thread/events.ts";
 import type { Draft } from "../../thread/rules/draft.ts";
 import { endTurn } from "../../thread/rules/turns.ts";
@@ -43,6 +44,9 @@ export class Supervisor {
     this.#services = services;
     this.#thread = thread;
     thread.onChange(() => this.#syncRun());
+    thread.onFault = (reason) => {
+      if (thread.state.turn) void this.interrupt(reason, thread.state.turn, "failed");
+    };
     this.#syncRun(downMs);
   }
 
@@ -58,6 +62,7 @@ export class Supervisor {
   async halt<T>(scope: "turn" | "thread", rule: (draft: Draft) => T, key?: string): Promise<T> {
     const run = this.#run;
     const { id } = this.#thread.state;
+    using _ = withPriority(this.#services.system.clock);
     this.#isHalting = true;
     try {
       if (scope === "thread") await this.#windDown(id);
@@ -79,12 +84,12 @@ export class Supervisor {
   }
 
   /** Ends the turn that is running when this call's place in the queue comes. With `only`, it ends no other turn. */
-  interrupt(reason: Reason, only?: Turn): Promise<void> {
+  interrupt(reason: Reason, only?: Turn, outcome: "interrupted" | "failed" = "interrupted"): Promise<void> {
     return this.inOrder(async () => {
       const { turn } = this.#thread.state;
       if (turn === undefined || turn.id !== (only ?? turn).id) return;
       await this.halt("turn", (draft) => {
-        if (draft.state.turn?.id === (only ?? draft.state.turn)?.id) endTurn(draft, { outcome: "interrupted", reason });
+        if (draft.state.turn?.id === (only ?? draft.state.turn)?.id) endTurn(draft, { outcome, reason });
       }).catch(() => {});
     });
   }

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { TurnContext } from "../../agents/driver.ts";
 import { Failure } from "../../base/failure.ts";
 import { DEFAULT_MODE, DEFAULT_SETTINGS } from "../../config/schema.ts";
+import { Pacer } from "../../system/pacer.ts";
 import { ownedBy } from "../../system/system.ts";
 import type { Report } from "../../thread/commands.ts";
 import type { Request, Verdict } from "../../thread/events.ts";
@@ -86,6 +87,11 @@ export function turnContext(
     state: () => thread.state,
     mode,
     events: (after) => store.events(id, after, thread.state.seq).filter((event) => isTold(thread.state, event)),
+    replay: (projection) =>
+      new Pacer(system.clock, signal).each(
+        store.events(id, projection.seq, thread.state.seq),
+        (event) => isTold(thread.state, event) && projection.apply(event),
+      ),
 
     openCalls: (limit) =>
       (current()?.operations ?? []).slice(0, limit).flatMap((operation) => {

@@ -25,6 +25,8 @@ const ENVIRONMENT_GRACE_MS = 1500;
 
 const HOST_ENVIRONMENT_NOTICE = "No client has given this thread its environment, so it uses the host's.";
 
+const PROBATION_NOTICE = "The host has died more than once. To find the cause, the turns go on one after the other.";
+
 /** The threads that have had the notice above. A browser never gives an environment, and is told only once. */
 const toldOfEnvironment = new WeakSet<LiveThread>();
 
@@ -45,7 +47,7 @@ export async function runTurn(
   };
   try {
     const stayedDown = downMs === undefined ? undefined : await recover(services, thread, context, downMs);
-    if (stayedDown) return { outcome: "interrupted", reason: stayedDown };
+    if (stayedDown) return stayedDown;
     // Nothing runs during a pause, and the environment may be back when the next leg begins.
     const lost = thread.state.turn?.pausedUntil === undefined && thread.environments.whyLost();
     if (lost) return { outcome: "interrupted", reason: lost };
@@ -62,14 +64,22 @@ export async function runTurn(
   }
 }
 
-/** Returns the reason why the turn must not go on, or undefined once it may. */
-async function recover(services: Services, thread: LiveThread, context: TurnContext, downMs: number) {
+/** Returns the turn's ending if it must not go on, or undefined once it may. */
+async function recover(
+  services: Services,
+  thread: LiveThread,
+  context: TurnContext,
+  downMs: number,
+): Promise<Ending | undefined> {
   const aliveAt = services.system.clock.now() - downMs;
   const { host } = (await settingsIfValid(services)) ?? DEFAULT_SETTINGS;
   const { state, environments } = thread;
   // An environment that is back this early came from the watchdog, which restarts a host at once.
   thread.snapshots.noteOutage({ aliveAt, isBrief: Boolean(environments.own) });
-  let reason = reasonToStayDown(state, downMs, host.maxDowntimeSeconds * 1000);
+  const id = state.turn?.id ?? "";
+  if (thread.probation.isHeldBack(id)) await context.report({ type: "notice", text: PROBATION_NOTICE });
+  const { conviction, isBlameless, maxRecoveries } = await thread.probation.admit(id, context.signal);
+  let reason = conviction ?? reasonToStayDown(state, downMs, host.maxDowntimeSeconds * 1000, maxRecoveries);
   // A turn that only waits keeps waiting, and needs its environment when the wait is over.
   if (reason === undefined && !waitsThroughOutage(state)) {
     await untilRestored(services, thread, context.signal);
@@ -77,10 +87,12 @@ async function recover(services: Services, thread: LiveThread, context: TurnCont
   } else if (reason && !environments.own) {
     reason = { ...reason, message: `${reason.message} ${environments.whyLost()?.message}` };
   }
-  if (reason === undefined) await thread.commit((draft) => context.signal.aborted || recoverTurn(draft));
-  await reconcile(context);
+  if (reason === undefined) await thread.commit((draft) => context.signal.aborted || recoverTurn(draft, isBlameless));
+  // Finishing a half-made edit may be the very work that kills the host.
+  if (!conviction) await reconcile(context);
   await (!reason && awaitsSubagent(thread.state) ? thread.snapshots.cut(context.signal) : thread.snapshots.close());
-  if (reason || !waitsThroughOutage(state)) return reason;
+  if (reason) return { outcome: conviction ? "failed" : "interrupted", reason };
+  if (!waitsThroughOutage(state)) return undefined;
 
   await thread.until(() => activityOf(thread.state) !== "waiting", context.signal);
   await untilRestored(services, thread, context.signal);

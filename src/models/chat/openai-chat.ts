@@ -1,4 +1,5 @@
 import type { Cancel } from "../../system/clock.ts";
+import { Pacer } from "../../system/pacer.ts";
 import { ModelError } from "../errors.ts";
 import { FINISH_GRACE_MS } from "../limits.ts";
 import type { Wire } from "../model.ts";
@@ -16,7 +17,7 @@ export const openaiChat: Wire = async ({ endpoint, http, clock }, request, onDel
       "user-agent": "tiller",
       ...(endpoint.key && { authorization: `Bearer ${endpoint.key}` }),
     },
-    body: chatBody(endpoint, request),
+    body: await chatBody(endpoint, request, new Pacer(clock, signal)),
     signal: AbortSignal.any([signal, grace.signal]),
   });
   const reply = new ChatReply(onDelta, endpoint.dialect === "openrouter");

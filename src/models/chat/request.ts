@@ -1,17 +1,19 @@
 import type { Endpoint, ThinkingLevel } from "../../config/providers/endpoint.ts";
+import type { Pacer } from "../../system/pacer.ts";
 import type { ContextEntry, ContextPart } from "../../thread/context/context.ts";
 import type { Content } from "../../thread/events.ts";
 import type { ModelRequest } from "../model.ts";
 import { reasoningFields } from "./reasoning.ts";
 
+/** Holds an entry's JSON in UTF-8, so that sending it again needs no work but a copy. */
 interface Encoding {
   source: string;
-  json: string;
+  message?: Buffer;
   /** Holds the images of a tool's result as JSON list items, without the brackets. */
-  images?: string;
+  images?: Buffer;
 }
 
-/** Each step sends the whole history again, so each entry's JSON is cached. An empty entry is cached as "". */
+/** Each step sends the whole history again, so each entry's JSON is cached. */
 const encoded = new WeakMap<ContextEntry, Encoding>();
 const encodedTools = new WeakMap<ModelRequest["tools"], string>();
 
@@ -19,19 +21,22 @@ const NEAREST_OF_THREE = { minimal: "low", low: "low", medium: "medium", high: "
 /** DashScope's thinking budget for each level. `xhigh` and `max` have none, so the model's own limit applies. */
 const BUDGET_TOKENS: Partial<Record<ThinkingLevel, number>> = { minimal: 512, low: 2048, medium: 8192, high: 24_576 };
 
-export function chatBody(endpoint: Endpoint, { system, history, tools, maxOutputTokens }: ModelRequest): string {
-  const messages: string[] = [];
+const COMMA = Buffer.from(",");
+
+/** Builds a request's body. After a restart the whole history has to be encoded, so that is done in slices. */
+export async function chatBody(endpoint: Endpoint, request: ModelRequest, pacer: Pacer): Promise<Buffer> {
+  const { system, history, tools, maxOutputTokens } = request;
+  const messages: Buffer[] = system === "" ? [] : [Buffer.from(JSON.stringify({ role: "system", content: system }))];
   // A tool message cannot hold images, and a step's results must stay together. So images follow in a user message.
-  let shown: string[] = [];
-  for (const [index, entry] of history.entries()) {
-    const { json, images } = encode(entry, endpoint);
-    messages.push(json);
+  let shown: Buffer[] = [];
+  await pacer.each(history.entries(), ([index, entry]) => {
+    const { message, images } = encode(entry, endpoint);
+    if (message) messages.push(message);
     if (images) shown.push(images);
-    if (shown.length === 0 || history[index + 1]?.role === "tool") continue;
-    messages.push(`{"role":"user","content":[${shown.join(",")}]}`);
+    if (shown.length === 0 || history[index + 1]?.role === "tool") return;
+    messages.push(listIn('{"role":"user","content":[', shown));
     shown = [];
-  }
-  if (system !== "") messages.unshift(JSON.stringify({ role: "system", content: system }));
+  });
   // OpenAI's reasoning models refuse `max_tokens`, while many other servers know only that name.
   const isOpenAi = /(^|\.)(api\.openai|openai\.azure)\.com$/.test(URL.parse(endpoint.baseUrl)?.hostname ?? "");
   const head = JSON.stringify({
@@ -41,7 +46,14 @@ export function chatBody(endpoint: Endpoint, { system, history, tools, maxOutput
     [isOpenAi ? "max_completion_tokens" : "max_tokens"]: maxOutputTokens,
     ...dialectFields(endpoint),
   });
-  return `${head.slice(0, -1)}${encodeTools(tools)},"messages":[${messages.filter(Boolean).join(",")}]}`;
+  return listIn(`${head.slice(0, -1)}${encodeTools(tools)},"messages":[`, messages);
+}
+
+/** Completes the JSON of an object whose last field is a list. `start` ends with the list's opening bracket. */
+function listIn(start: string, items: Buffer[]): Buffer {
+  const parts: Buffer[] = [Buffer.from(start)];
+  for (const item of items) parts.push(...(parts.length > 1 ? [COMMA, item] : [item]));
+  return Buffer.concat([...parts, Buffer.from("]}")]);
 }
 
 function encodeTools(tools: ModelRequest["tools"]): string {
@@ -60,10 +72,10 @@ function encode(entry: ContextEntry, endpoint: Endpoint): Encoding {
   const known = encoded.get(entry);
   if (known?.source === endpoint.source) return known;
   const message = messageFor(entry, endpoint);
-  const encoding: Encoding = { source: endpoint.source, json: message ? JSON.stringify(message) : "" };
+  const encoding: Encoding = { source: endpoint.source, message: message && Buffer.from(JSON.stringify(message)) };
   if (entry.role === "tool" && entry.images?.length) {
     const text = `[Tiller] The images in the result of ${entry.name} (${entry.call}):`;
-    encoding.images = JSON.stringify(userContent({ text, images: entry.images })).slice(1, -1);
+    encoding.images = Buffer.from(JSON.stringify(userContent({ text, images: entry.images }))).subarray(1, -1);
   }
   encoded.set(entry, encoding);
   return encoding;

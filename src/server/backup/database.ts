@@ -1,9 +1,12 @@
 // Copies and adjusts the database for a backup or a restore. Only SQLite ever opens the live file.
+import { rmSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
+import { pathToFileURL } from "node:url";
+import { reasonOf } from "../../base/failure.ts";
 import { mapStrings } from "../../base/json.ts";
 import { failEffect } from "../../host/effects/journal.ts";
 import { postponeGc } from "../../host/storage/gc.ts";
-import { storageFailure } from "../../store/database.ts";
+import { isDamage, openDatabase, storageFailure } from "../../store/database.ts";
 import { Store } from "../../store/store.ts";
 import { Draft } from "../../thread/rules/draft.ts";
 import { endSession, endTurn } from "../../thread/rules/turns.ts";
@@ -11,6 +14,7 @@ import { endSession, endTurn } from "../../thread/rules/turns.ts";
 const BUSY_LIMIT_MS = 10_000;
 /** A backup omits the memos for the web address and for access, so that a restore cannot revive a revoked token. */
 const ACCESS_MEMOS = "'tokens', 'links', 'web'";
+const OF_VISIBLE = "thread IN (SELECT num FROM main.threads)";
 
 function withDatabase<T>(path: string, readOnly: boolean, work: (database: DatabaseSync) => T): T {
   try {
@@ -23,18 +27,45 @@ function withDatabase<T>(path: string, readOnly: boolean, work: (database: Datab
 
 /** Makes a consistent copy of the database, without `ACCESS_MEMOS`. The host can go on committing meanwhile. */
 export function copyDatabase(from: string, to: string): void {
-  withDatabase(from, true, (database) => database.prepare("VACUUM INTO ?").run(to));
+  try {
+    withDatabase(from, true, (database) => database.prepare("VACUUM INTO ?").run(to));
+  } catch (error) {
+    if (!isDamage(error)) throw error;
+    rmSync(to, { force: true });
+    copyVisibleRows(from, to, error);
+  }
   withDatabase(to, false, (copy) =>
     copy.exec(`PRAGMA secure_delete = ON; DELETE FROM memos WHERE name IN (${ACCESS_MEMOS})`),
   );
 }
 
+/** Copies all but the deleted threads, whose damaged rows cannot be read. The search index is built again. */
+function copyVisibleRows(from: string, to: string, damage: unknown): void {
+  const copyRows = (table: string, where = "true") =>
+    `INSERT INTO main.${table} SELECT * FROM old.${table} WHERE ${where}`;
+  using copy = openDatabase(to);
+  try {
+    copy.prepare("ATTACH ? AS old").run(`${pathToFileURL(from)}?mode=ro`);
+    copy.exec(`BEGIN;
+      INSERT INTO main.threads SELECT * FROM old.threads WHERE stage IS NULL;
+      INSERT INTO main.events SELECT * FROM old.events WHERE thread IN (SELECT num FROM main.threads UNION SELECT 0);
+      ${["replies", "previews", "blob_uses"].map((table) => copyRows(table, OF_VISIBLE)).join(";")};
+      INSERT INTO main.blobs SELECT * FROM old.blobs WHERE hash IN (SELECT hash FROM main.blob_uses);
+      ${["memos", "heartbeat", "copies", "effects"].map((table) => copyRows(table)).join(";")};
+      INSERT OR REPLACE INTO main.cursors SELECT * FROM old.cursors WHERE name != 'search';
+      COMMIT;
+      DETACH old`);
+  } catch (error) {
+    throw reasonOf(storageFailure(error, to)).code === "disk_full" ? storageFailure(error, to) : damage;
+  }
+}
+
 export function threadsIn(path: string): { id: string; worktree?: string }[] {
-  const query = "SELECT id, state ->> '$.worktree.root' AS root FROM threads";
-  return withDatabase(path, true, (database) => database.prepare(query).all()).map(({ id, root }) => ({
-    id: String(id),
-    worktree: typeof root === "string" ? root : undefined,
-  }));
+  // The query names no `stage` column, since a backup from an earlier version has none.
+  const query = "SELECT state ->> '$.worktree.root' AS root, * FROM threads";
+  return withDatabase(path, true, (database) => database.prepare(query).all())
+    .filter(({ stage }) => !stage)
+    .map(({ id, root }) => ({ id: String(id), worktree: typeof root === "string" ? root : undefined }));
 }
 
 /** Maps the threads' folders through `relocate`. Paths in past tool calls and their output are left unchanged. */

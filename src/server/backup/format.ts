@@ -9,7 +9,7 @@ export const VERSION = 1;
 export const OWN_FILES = ["AGENTS.md", "skills", "commands", "history.jsonl", "unsent", "approvals", "trusted"];
 /** A restore replaces all of these files and folders in the home. */
 export const HOME_DATA = [
-  ...["tiller.db", "tiller.db-wal", "tiller.db-shm", "standalone", "config.json"],
+  ...["tiller.db", "tiller.db-wal", "tiller.db-shm", "tiller.db.rescued", "standalone", "config.json"],
   ...["snapshots", "output", "worktrees", "trash", ...OWN_FILES],
 ];
 

@@ -4,12 +4,12 @@ import { readFile, rename } from "node:fs/promises";
 import { join } from "node:path";
 import type { BackupRestored } from "../../api/storage.ts";
 import type { Environment } from "../../base/environment.ts";
-import { Failure, messageOf, reasonOf } from "../../base/failure.ts";
+import { Failure, reasonOf } from "../../base/failure.ts";
 import { parseObject } from "../../base/json.ts";
 import { decodeText } from "../../base/text.ts";
 import { type Home, homeAt } from "../../config/home.ts";
 import { readSettings } from "../../config/settings.ts";
-import { checkDatabase } from "../../store/database.ts";
+import { checkDatabase } from "../../store/integrity.ts";
 import { tryLock } from "../../store/lock.ts";
 import { realFiles, unlessMissing } from "../../system/files/files.ts";
 import { isInside } from "../../tools/paths.ts";
@@ -62,8 +62,8 @@ async function prepare(home: Home, file: string, stage: string, env: Environment
   if (existsSync(staged.database)) {
     const { failure } = checkDatabase(staged.database);
     if (failure) {
-      const cause = /is from a newer.*/.exec(failure.message)?.[0] ?? `is damaged (${messageOf(failure.cause ?? "")})`;
-      throw new Failure("usage", `The database in ${file} ${cause.replace(" ()", "")}`);
+      const [cause = "is damaged"] = /is from a newer.*|is damaged \(.*\)/.exec(failure.message) ?? [];
+      throw new Failure("usage", `The database in ${file} ${cause}`);
     }
     haltAllWork(staged.database);
     if (worktrees !== manifest.worktrees) relocateThreads(staged.database, relocate);

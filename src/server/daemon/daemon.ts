@@ -3,26 +3,31 @@
 import { once } from "node:events";
 import { chmodSync, existsSync, lstatSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { createServer, type Server } from "node:http";
+import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import type { Admin, Lifecycle } from "../../api/admin.ts";
+import type { Admin, Lifecycle, TokenInfo } from "../../api/admin.ts";
 import { Client } from "../../api/client.ts";
 import { socketTransport } from "../../api/socket.ts";
 import { Failure } from "../../base/failure.ts";
-import type { Home } from "../../config/home.ts";
+import { type Home, markOf } from "../../config/home.ts";
 import { DEFAULT_SETTINGS } from "../../config/schema.ts";
+import { Receipt } from "../../host/receipts.ts";
 import { settingsIfValid } from "../../host/settings.ts";
 import { nextGcAt } from "../../host/storage/gc.ts";
 import { tryLock } from "../../store/lock.ts";
+import { within } from "../../system/clock.ts";
 import { keepReserve } from "../../system/files/reserve.ts";
 import { createSleepInhibitor } from "../../system/processes/awake.ts";
-import { killMarked } from "../../system/processes/marks.ts";
-import { hasWatchdog, RESTARTS_VARIABLE, readKeptEnvironments } from "../../system/processes/watchdog.ts";
+import { hasWatchdog, killMarked } from "../../system/processes/marks.ts";
+import { RESTARTS_VARIABLE, readKeptEnvironments } from "../../system/processes/watchdog.ts";
 import { homeAdmin } from "../admin.ts";
 import { serveRoutes } from "../http/route.ts";
 import { routesFor } from "../http/routes.ts";
 import { Web } from "../http/web.ts";
 import { HOST_ARGUMENT, type Installation } from "../launch/spawn.ts";
-import { type Assembly, assemble, markOf } from "./assemble.ts";
+import { type Assembly, assemble } from "./assemble.ts";
+import { KeptInstall } from "./kept-install.ts";
+import { StallMeter } from "./stalls.ts";
 import { adoptStandaloneRuns } from "./standalone.ts";
 
 const LOCK_LIMIT_MS = 15_000;
@@ -30,6 +35,7 @@ const LOCK_RETRY_MS = 20;
 const WATCHER_LIMIT_MS = 10_000;
 const MAINTENANCE_MS = 1000;
 const LAST_READS_LIMIT_MS = 1000;
+const ADOPTION_WAIT_MS = 5000;
 const MAX_RESTARTS = 5;
 /** A host that lives this long was not started in a crash loop. */
 const HEALTHY_AFTER_MS = 60_000;
@@ -60,15 +66,15 @@ function recordPid({ pid }: Home): void {
 }
 
 async function lockOrFindHost(home: Home): Promise<(() => void) | undefined> {
-  const startedAt = Date.now();
+  const startedAt = performance.now();
   // After a crash, leave the lock to the host that the watcher process starts. Only that host has the environments.
   const mustYield = async () =>
     !process.env[RESTARTS_VARIABLE] &&
-    Date.now() < startedAt + WATCHER_LIMIT_MS &&
+    performance.now() < startedAt + WATCHER_LIMIT_MS &&
     lstatSync(home.pid, { throwIfNoEntry: false }) !== undefined &&
     (await hasWatchdog(markOf(home)));
   // If the lock's holder is starting, it will soon answer. If it is stopping, it will soon release the lock.
-  for (; Date.now() < startedAt + LOCK_LIMIT_MS; await delay(LOCK_RETRY_MS)) {
+  for (; performance.now() < startedAt + LOCK_LIMIT_MS; await delay(LOCK_RETRY_MS)) {
     const unlock = (await mustYield()) ? undefined : tryLock(home.lock);
     if (unlock) return unlock;
     if (await new Client(socketTransport(home.socket)).status().catch(() => undefined)) return undefined;
@@ -85,36 +91,41 @@ export class Daemon {
   readonly #assembly: Assembly;
   readonly #server: Server;
   readonly #web: Web;
+  readonly #install: KeptInstall;
+  readonly #stalls = new StallMeter();
   readonly #startedAt = Date.now();
   readonly #keepAwake = createSleepInhibitor();
   #restarts = Number(process.env[RESTARTS_VARIABLE]) || 0;
   #openRequests = 0;
-  #lastUsedAt = Date.now();
+  #lastUsedAt = performance.now();
   #nextGcCheckAt = 0;
   #maintenanceTimer: NodeJS.Timeout | undefined;
   #isStopping = false;
 
-  constructor(home: Home, { command, version, appFolder }: Installation, onDemand: boolean, unlock: () => void) {
+  constructor(home: Home, installation: Installation, onDemand: boolean, unlock: () => void) {
+    const { command, version } = installation;
     delete process.env[RESTARTS_VARIABLE];
     process.env.TILLER_HOME = home.folder;
     this.#home = home;
     this.#onDemand = onDemand;
     this.#unlock = unlock;
+    this.#install = new KeptInstall(installation);
     this.#assembly = assemble(home, {
+      install: this.#install,
       command: [...command, HOST_ARGUMENT],
       inherited: this.#restarts > 0 ? readKeptEnvironments() : [],
       onWorkChange: () => this.#updateRestartPolicy(),
     });
     const { host, services } = this.#assembly;
     const routes = serveRoutes(routesFor(host, this.#controlMethods(version), version), services.log);
-    this.#web = new Web(services, appFolder, routes, host);
+    this.#web = new Web(services, () => join(this.#install.folder, "dist/web"), routes, host);
     services.linkTo = (thread) => this.#web.linkTo(thread);
     this.#server = createServer(routes);
     this.#server.prependListener("request", (_, response) => {
       this.#openRequests++;
       response.on("close", () => {
         this.#openRequests--;
-        this.#lastUsedAt = Date.now();
+        this.#lastUsedAt = performance.now();
       });
     });
   }
@@ -130,6 +141,7 @@ export class Daemon {
     await this.#web.reopen().catch(services.log);
     this.#updateRestartPolicy();
     await this.#listen();
+    this.#keepInstall();
     this.#maintenanceTimer = setInterval(() => this.#maintain().catch(services.log), MAINTENANCE_MS);
   }
 
@@ -143,19 +155,37 @@ export class Daemon {
     this.#server.closeAllConnections();
     this.#web.close();
     this.#keepAwake(false);
-    this.#assembly.services.store.close();
+    this.#closeStore();
     rmSync(this.#home.pid, { force: true });
     this.#unlock();
     this.#stopped.resolve();
   }
 
+  #closeStore(): void {
+    const { store, log } = this.#assembly.services;
+    try {
+      // If the lock file is gone too, the whole home has been deleted or moved, and nobody wants a copy.
+      if (store.isLost && existsSync(this.#home.lock)) store.rescue();
+      else store.close();
+    } catch (error) {
+      log(error);
+    }
+  }
+
+  /** Without a copy, as on a full disk, the host still works for as long as its install is there. */
+  #keepInstall(): void {
+    this.#install.keep().catch(() => {});
+  }
+
   #controlMethods(version: string): Admin & Lifecycle {
     const { host, services, processes } = this.#assembly;
     return {
-      ...homeAdmin(this.#home),
+      ...homeAdmin(this.#home, services.system.offload),
       status: async () => {
         if (this.#isStopping) throw new Failure("host_unreachable", "The host is stopping.");
-        await adoptStandaloneRuns(this.#home, this.#assembly).catch(services.log);
+        // A client takes a late answer for a stuck host, so a long log is adopted in the background.
+        const adopting = adoptStandaloneRuns(this.#home, this.#assembly).catch(services.log);
+        await within(services.system.clock, ADOPTION_WAIT_MS, adopting);
         return {
           pid: process.pid,
           version,
@@ -163,12 +193,14 @@ export class Daemon {
           startedAt: this.#startedAt,
           onDemand: this.#onDemand,
           turns: host.turnCount,
+          longestStallMs: this.#stalls.longestMs,
+          memoryBytes: process.memoryUsage.rss(),
         };
       },
       shutDown: async ({ onlyIfIdle, closesWeb }) => {
         // The request to shut down is itself one of the open requests.
         const isInUse = !this.#onDemand || host.hasWork || processes.hasLeftovers || this.#openRequests > 1;
-        if (onlyIfIdle && isInUse) return { stopping: false };
+        if (onlyIfIdle && isInUse && !this.#isStopping) return { stopping: false };
         if (closesWeb) this.#web.forget();
         void this.stop();
         return { stopping: true };
@@ -181,9 +213,12 @@ export class Daemon {
         this.#updateRestartPolicy();
         return { wasOpen };
       },
-      createToken: async ({ name }) => this.#web.tokens.create(name),
+      createToken: async ({ name, key }) => this.#web.tokens.create(name, "program", key),
       tokens: async () => this.#web.tokens.list(),
-      revokeTokens: async ({ id }) => this.#web.revoke(id),
+      revokeTokens: async ({ id, key }) => {
+        const receipt = new Receipt<TokenInfo[]>(services.store, "revokeTokens", key);
+        return receipt.earlier ?? receipt.keep(this.#web.revoke(id));
+      },
     };
   }
 
@@ -197,10 +232,10 @@ export class Daemon {
   /** Tells the watcher process whether to start a new host if this one crashes. */
   #updateRestartPolicy(): void {
     const { host, watcher } = this.#assembly;
-    this.#lastUsedAt = Date.now();
+    this.#lastUsedAt = performance.now();
     // A browser cannot start a host, so a host that serves the web app must always be restarted after a crash.
     const isNeeded = host.hasWork || this.#web.isOpen;
-    if (!isNeeded || Date.now() - this.#startedAt > HEALTHY_AFTER_MS) this.#restarts = 0;
+    if (!isNeeded || performance.now() > HEALTHY_AFTER_MS) this.#restarts = 0;
     const restart = isNeeded && !this.#isStopping && this.#restarts < MAX_RESTARTS;
     watcher.setRestart(restart ? this.#restarts + 1 : undefined);
   }
@@ -211,11 +246,11 @@ export class Daemon {
    */
   #collectIfDue(idleExitMs: number): void {
     const { host, services } = this.#assembly;
-    const now = Date.now();
+    const now = performance.now();
     const isQuiet = !host.hasWork && now - this.#lastUsedAt >= Math.min(QUIET_BEFORE_GC_MS, idleExitMs);
     if (!isQuiet || now < this.#nextGcCheckAt || !existsSync(this.#home.lock)) return;
     this.#nextGcCheckAt = now + GC_CHECK_MS;
-    if (now < nextGcAt(services)) return;
+    if (Date.now() < nextGcAt(services)) return;
     host.gcUnattended().catch((error) => this.#isStopping || services.log(error));
   }
 
@@ -230,9 +265,10 @@ export class Daemon {
       !this.#web.isOpen &&
       !processes.hasLeftovers &&
       this.#openRequests === 0 &&
-      Date.now() - this.#lastUsedAt >= settings.idleExitSeconds * 1000;
+      performance.now() - this.#lastUsedAt >= settings.idleExitSeconds * 1000;
     // If the lock file is gone, the home has been deleted, and a second host could start for the same path.
-    if (!existsSync(this.#home.lock) || (this.#onDemand && isIdle)) return this.stop();
+    if (!existsSync(this.#home.lock) || services.store.isLost || (this.#onDemand && isIdle)) return this.stop();
+    this.#keepInstall();
     if (host.hasWork || this.#web.isOpen) this.#updateRestartPolicy();
     keepReserve(this.#home.reserve);
     this.#keepAwake(settings.keepAwake && host.isRunning);

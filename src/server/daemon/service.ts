@@ -12,6 +12,9 @@ const LOGIN_LIMIT_MS = 10_000;
 /** A login script may print anything, so this marker shows where the variables begin. */
 const MARKER = "\n--- tiller ---\n";
 
+/** A version manager deletes the Node and the package that the unit names. The login shell then finds the new ones. */
+const START_SCRIPT = '[ -x "$1" ] && [ -e "$2" ] && exec "$@"; exec "$SHELL" -l -i -c "exec tiller serve --service"';
+
 export async function installService(home: Home, { command }: Installation, isWanted: boolean) {
   const { path, text, start, stop } = unitFor(process.platform, home.folder, command, process.env);
   if (isWanted) await realFiles.write(await realFiles.realPath(path), Buffer.from(text), "unit");
@@ -22,7 +25,7 @@ export async function installService(home: Home, { command }: Installation, isWa
 export function unitFor(platform: string, folder: string, program: readonly string[], env: Environment) {
   const user = env.HOME ?? homedir();
   const name = folder === join(user, ".tiller") ? "tiller" : `tiller-${hashOf(folder).slice(0, 8)}`;
-  const command = [...program, "serve", "--service"];
+  const command = ["/bin/sh", "-c", START_SCRIPT, "tiller", ...program, "serve", "--service"];
   if (platform === "darwin") {
     const path = join(user, "Library/LaunchAgents", `${name}.plist`);
     const string = (text: string) => `<string>${text.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`)}</string>`;
@@ -33,6 +36,7 @@ export function unitFor(platform: string, folder: string, program: readonly stri
   <key>Label</key>${string(name)}
   <key>ProgramArguments</key><array>${command.map(string).join("")}</array>
   <key>EnvironmentVariables</key><dict><key>TILLER_HOME</key>${string(folder)}</dict>
+  <key>ProcessType</key><string>Interactive</string>
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
 </dict>
@@ -52,6 +56,8 @@ Restart=on-failure
 RestartSec=2
 # The host ends its own commands, and records that it did.
 KillMode=mixed
+# A command that is killed for want of memory must not stop the host.
+OOMPolicy=continue
 
 [Install]
 WantedBy=default.target

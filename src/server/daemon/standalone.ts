@@ -2,13 +2,13 @@
 import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Api } from "../../api/api.ts";
-import { type Home, homeAt } from "../../config/home.ts";
+import { type Home, homeAt, markOf } from "../../config/home.ts";
 import { recoverHomeEffects } from "../../host/effects/journal.ts";
 import { tryLock } from "../../store/lock.ts";
 import { Store } from "../../store/store.ts";
 import { randomId } from "../../system/ids.ts";
 import { killMarked } from "../../system/processes/marks.ts";
-import { type Assembly, assemble, markOf } from "./assemble.ts";
+import { type Assembly, assemble } from "./assemble.ts";
 
 export function startStandalone(home: Home): { api: Api; close(): Promise<void> } {
   const run = homeAt(join(home.standalone, randomId()));

@@ -1,4 +1,5 @@
 // Connects voice calls over WebSockets, with the web page on one side and the speech vendor on the other.
+
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { type RawData, WebSocket, WebSocketServer } from "ws";
@@ -10,6 +11,7 @@ import { messageOf } from "../../base/failure.ts";
 import { parseObject } from "../../base/json.ts";
 import { loadSettings } from "../../config/settings.ts";
 import type { Services } from "../../host/services.ts";
+import { trustFor } from "../../system/network/certificates.ts";
 import { proxyFor } from "../../system/network/proxy.ts";
 import { TunnelAgent } from "../../system/network/proxy-agent.ts";
 import type { Dial } from "../../system/network/sockets.ts";
@@ -48,7 +50,7 @@ export function takeCalls(api: Api, services: Services): Upgrade {
       isManual: query.get("turns") === "manual",
       isDictation: query.get("mode") === "dictation",
     };
-    return switchboard.take({ system, dial: dialWith(env), settings, env }, options, page);
+    return switchboard.take({ system, dial: dialWith(env, await trustFor(env)), settings, env }, options, page);
   }
 
   return (request, connection, head) =>
@@ -75,11 +77,12 @@ export function takeCalls(api: Api, services: Services): Upgrade {
 }
 
 const dialWith =
-  (env: Environment): Dial =>
+  (env: Environment, trust: object): Dial =>
   (url, headers, { onText, onClose }) => {
     const abandoned = new AbortController();
     const proxy = proxyFor(new URL(url.replace(/^ws/, "http")), env);
     const socket = new WebSocket(url, {
+      ...trust,
       headers,
       maxPayload: MAX_VENDOR_FRAME_BYTES,
       perMessageDeflate: false,

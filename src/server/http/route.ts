@@ -7,8 +7,9 @@ import * as z from "zod";
 import { inputs } from "../../api/schemas/inputs.ts";
 import type { Endpoint } from "../../api/table/endpoint.ts";
 import { Failure, type FailureCode, type Reason, reasonOf } from "../../base/failure.ts";
-import { parseObject } from "../../base/json.ts";
+import { hasTooManyValues, isRecord, type JsonObject, MAX_JSON_VALUES, parseObject } from "../../base/json.ts";
 import { MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
+import { unknownFields } from "./unknown-fields.ts";
 
 export interface RouteRequest<Input> {
   /** `thread` is the `{id}` in the path. */
@@ -81,13 +82,19 @@ export function serveRoutes(routes: Route[], log: (error: unknown) => void): Req
       throw new Failure("unknown_route", `The host has no route ${request.method} ${url?.pathname}.`);
 
     const hasBody = request.method === "POST" && !entry.takesBytes;
-    const raw = hasBody ? await readBody(request) : Object.fromEntries(url?.searchParams ?? []);
+    const given = hasBody ? await readBody(request) : Object.fromEntries(url?.searchParams ?? []);
+    const raw = { key: request.headers["idempotency-key"], ...given };
     const closed = new AbortController();
     response.on("close", () => closed.abort());
     // Unlike decodeURIComponent, this does not throw on a malformed escape.
     const thread = new URLSearchParams(`id=${id}`).get("id") ?? "";
     const call = { thread, input: parseInput(entry.endpoint, raw), raw, request, signal: closed.signal };
-    if ("json" in entry) return sendJson(response, 200, (await entry.json(call)) ?? {});
+    const ignored = url?.pathname.startsWith("/v1/") ? unknownFields(entry.endpoint, raw, call.input) : [];
+    if (ignored.length > 0) response.setHeader("tiller-ignored", ignored.map(encodeURIComponent).join(", "));
+    if ("json" in entry) {
+      const reply = (await entry.json(call)) ?? {};
+      return sendJson(response, 200, ignored.length > 0 && isRecord(reply) ? { ...reply, ignored } : reply);
+    }
     if ("frames" in entry) return sendFrames(entry.frames(call), response, closed.signal, toReason);
     response.setHeader("content-type", entry.endpoint.stream ?? "application/octet-stream");
     return sendBytes(entry.bytes(call), response, closed.signal);
@@ -163,7 +170,7 @@ async function waitForDrain(response: ServerResponse, closed: AbortSignal): Prom
   await once(response, "drain", { signal: closed }).finally(() => clearTimeout(stalled));
 }
 
-async function readBody(request: IncomingMessage): Promise<unknown> {
+async function readBody(request: IncomingMessage): Promise<JsonObject> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -180,9 +187,11 @@ async function readBody(request: IncomingMessage): Promise<unknown> {
     request.resume();
     throw new Failure("too_large", "The request is too large. A message may take 10 MB.");
   }
-  const body = parseObject(Buffer.concat(chunks).toString());
-  if (body === undefined) throw new Failure("usage", "The request's body is not a JSON object.");
-  return { key: request.headers["idempotency-key"], ...body };
+  const text = Buffer.concat(chunks).toString();
+  const body = parseObject(text);
+  if (body) return body;
+  if (hasTooManyValues(text)) throw new Failure("too_large", `The request has over ${MAX_JSON_VALUES} JSON values.`);
+  throw new Failure("usage", "The request's body is not a JSON object.");
 }
 
 export function validate<T>(schema: z.ZodType<T>, value: unknown): T {

@@ -19,7 +19,7 @@ const BROWSER_NAME = /^(Firefox|Edge|Chrome|Safari|A browser)( on (iPhone|iPad|A
  * other server on the same host name. It is therefore valid only together with one of its page secrets.
  */
 type Kind = "program" | "browser";
-type Stored = TokenInfo & { hash: string; kind?: Kind; secretHashes?: string[] };
+type Stored = TokenInfo & { hash: string; kind?: Kind; key?: string; secretHashes?: string[] };
 type SignInLink = { hash: string; expiresAt: number };
 
 export class Tokens {
@@ -35,15 +35,16 @@ export class Tokens {
     return this.#all().map(({ id, name, createdAt }) => ({ id, name, createdAt }));
   }
 
-  create(name: string, kind: Kind = "program"): TokenInfo & { token: string } {
-    const all = this.#all();
+  /** A token cannot be shown twice. So a repeated `key` replaces the token whose reply was lost. */
+  create(name: string, kind: Kind = "program", key?: string): TokenInfo & { token: string } {
+    const all = this.#all().filter((stored) => key === undefined || stored.key !== key);
     if (all.length >= MAX_TOKENS) {
       const advice = "See them with: tiller token list";
       throw new Failure("conflict", `There are ${MAX_TOKENS} tokens, which is the limit. ${advice}`);
     }
     const token = `tiller_${randomSecret()}`;
     const info = { id: randomId().slice(0, 8), name, createdAt: this.#clock.now() };
-    this.#store.saveMemo("tokens", [...all, { ...info, kind, hash: hashOf(token) }]);
+    this.#store.saveMemo("tokens", [...all, { ...info, kind, key, hash: hashOf(token) }]);
     return { ...info, token };
   }
 

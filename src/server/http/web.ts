@@ -29,7 +29,7 @@ const COOKIE_SECONDS = 400 * 86_400;
 export class Web {
   readonly tokens: Tokens;
   readonly #services: Services;
-  readonly #appFolder: string;
+  readonly #appFolder: () => string;
   readonly #routes: RequestListener;
   readonly #api: Api;
   /** Each WebSocket server is loaded on first use, and kept here under its path. */
@@ -39,7 +39,7 @@ export class Web {
   #listening: (ListenAddress & { server: Server }) | undefined;
   readonly #queue = new SerialQueue();
 
-  constructor(services: Services, appFolder: string, routes: RequestListener, api: Api) {
+  constructor(services: Services, appFolder: () => string, routes: RequestListener, api: Api) {
     this.#api = api;
     this.tokens = new Tokens(services.store, services.system.clock);
     this.#services = services;
@@ -180,7 +180,7 @@ export class Web {
       const attributes = `Path=/; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`;
       response.setHeader("set-cookie", `${this.#cookieName}=${created.token}; ${attributes}`);
     }
-    await serveSignedIn(this.#appFolder, this.tokens.addPageSecret(id), response);
+    await serveSignedIn(this.#appFolder(), this.tokens.addPageSecret(id), response);
   }
 
   async #upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
@@ -220,7 +220,7 @@ export class Web {
     this.#connections.set(response, token);
     response.on("close", () => this.#connections.delete(response));
     if (isRoute) this.#routes(request, response);
-    else await serveApp(this.#appFolder, path, request.method, response);
+    else await serveApp(this.#appFolder(), path, request.method, response);
   }
 }
 

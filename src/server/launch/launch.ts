@@ -1,12 +1,12 @@
 // Finds, starts and replaces the host for a client. Every command loads this file, so it must import little.
 
-import { readlinkSync } from "node:fs";
+import { lstatSync, readlinkSync } from "node:fs";
 import type { HostStatus } from "../../api/admin.ts";
 import { Client } from "../../api/client.ts";
 import { socketTransport } from "../../api/socket.ts";
 import { fetchTransport } from "../../api/transport.ts";
 import { Failure, reasonOf } from "../../base/failure.ts";
-import type { Home } from "../../config/home.ts";
+import { type Home, markOf } from "../../config/home.ts";
 import { type Installation, startHost, waitForEarlyStart } from "./spawn.ts";
 
 /** With a `ReconnectListener`, a client never gives up: it keeps trying to reconnect until the host is back. */
@@ -90,18 +90,35 @@ const backOff = (failures: number) => pause(Math.min(FIRST_PAUSE_MS * 2 ** failu
 
 /** Stops the host. Returns false if `onlyIfIdle` is set and the host is in use, and true if no host is left. */
 export async function stopHost(home: Home, onlyIfIdle: boolean): Promise<boolean> {
+  for (
+    const deadline = Date.now() + EXIT_LIMIT_MS;
+    await stopRunningHost(home, onlyIfIdle);
+    await pause(FIRST_PAUSE_MS)
+  ) {
+    // The link is left only by a crash. The dead host's watchdog may then be starting another, which must stop too.
+    if (onlyIfIdle || !lstatSync(home.pid, { throwIfNoEntry: false })) return true;
+    const { hasWatchdog } = await import("../../system/processes/marks.ts");
+    if (!(await hasWatchdog(markOf(home)))) return true;
+    if (Date.now() > deadline) throw new Failure("host_stuck", `The host keeps restarting. See ${home.log}.`);
+  }
+  return false;
+}
+
+async function stopRunningHost(home: Home, onlyIfIdle: boolean): Promise<boolean> {
   const status = await hostStatus(home).catch((error) => {
     if (onlyIfIdle || reasonOf(error).code !== "host_stuck") throw error;
     return killHost(home);
   });
-  if (status === undefined) return true;
-  // The host may exit before it replies, which also counts as stopping.
-  const { stopping } = await new Client(socketTransport(home.socket))
+  const recorded = await Promise.try(() => Number(readlinkSync(home.pid))).catch(() => undefined);
+  // A host that is already stopping gives no status, but answers this, and must still be waited for.
+  const reply = await new Client(socketTransport(home.socket))
     .shutDown({ onlyIfIdle, closesWeb: !onlyIfIdle })
-    .catch(() => ({ stopping: true }));
-  if (stopping && !(await waitForExit(status.pid)))
-    throw new Failure("host_stuck", `The host (pid ${status.pid}) does not stop.`);
-  return stopping;
+    .catch(() => undefined);
+  // The host may exit before it replies, which also counts as stopping.
+  if (reply?.stopping === false) return false;
+  const pid = status?.pid ?? (reply && recorded);
+  if (pid && !(await waitForExit(pid))) throw new Failure("host_stuck", `The host (pid ${pid}) does not stop.`);
+  return true;
 }
 
 /** Kills a stuck host. Its socket has just accepted a connection, so the recorded pid cannot have been reused. */

@@ -9,12 +9,16 @@ export interface Installation {
   /** `command` is the command line that runs this copy of Tiller. */
   command: readonly [string, ...string[]];
   version: string;
-  /** `appFolder` holds the web app's files. */
-  appFolder: string;
+  /** The package's folder, which holds `bin/` and `dist/`. */
+  folder: string;
+  /** Makes the launcher load further bundles from the package in the folder that `folderOf` returns. */
+  loadFrom(folderOf: () => string): void;
 }
 
 /** This argument makes the program a background host. Only Tiller itself passes it. */
 export const HOST_ARGUMENT = "--as-host";
+/** This argument makes the program a helper process of a host. */
+export const HELPER_ARGUMENT = "--as-helper";
 
 /** A new host prints a `StartReport` as one line of JSON, for the client that started it. */
 export interface StartReport {

@@ -32,6 +32,8 @@ export interface Machine {
   atPoint(what: string): void;
   /** Returns true if this write must fail because the disk is full. */
   refuses(what: string): boolean;
+  /** True from when the database's file is deleted until the person has put the host's copy in its place. */
+  isDatabaseGone: boolean;
   log(error: unknown): void;
 }
 
@@ -101,7 +103,12 @@ export class HostInstance {
       work();
       survives(`after ${what}`);
     };
+    const machine = this.#machine;
     return new (class extends Store {
+      override get isLost(): boolean {
+        return machine.isDatabaseGone;
+      }
+
       override commit(changes: readonly ThreadCommit[]): void {
         const types = changes.flatMap(({ events }) => events.map(({ type }) => type));
         write(`the commit of ${types.join(", ") || "a reply"}`, () => super.commit(changes));

@@ -18,6 +18,7 @@ export function killableSystem(
     ...system,
     clock: {
       now: () => clock.now(),
+      elapsed: () => clock.elapsed(),
       after: (delayMs, action) => clock.after(delayMs, () => death.aborted || action()),
     },
     files: {

@@ -1,5 +1,13 @@
 import { TOOLS } from "../../tools/registry.ts";
-import { AGENT_FAULTS, HOST_FAILURES, INTERACTIONS, keysOf, MODEL_FAILURES, RESPONSES } from "../scenario/kinds.ts";
+import {
+  ACCIDENTS,
+  AGENT_FAULTS,
+  HOST_FAILURES,
+  INTERACTIONS,
+  keysOf,
+  MODEL_FAILURES,
+  RESPONSES,
+} from "../scenario/kinds.ts";
 import { CALL_MOVES } from "../voice/plan.ts";
 
 export const zeros = (names: Iterable<string>) => Object.fromEntries([...names].map((name) => [name, 0]));
@@ -8,7 +16,7 @@ const emptyGroups = () => ({
   responses: zeros(RESPONSES),
   tools: zeros(TOOLS.keys()),
   interactions: zeros(INTERACTIONS),
-  failures: zeros([...MODEL_FAILURES, ...HOST_FAILURES, ...AGENT_FAULTS, "agentReplays"]),
+  failures: zeros([...MODEL_FAILURES, ...HOST_FAILURES, ...ACCIDENTS, ...AGENT_FAULTS, "agentReplays"]),
   chunks: {},
   compactions: zeros(["window", "overflow", "person", "cleared output", "summary", "crash during a summary"]),
   calls: zeros([...Object.keys(CALL_MOVES), "yes"]),

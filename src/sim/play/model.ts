@@ -8,7 +8,7 @@ import type { PlannedTurn, Scenario, ScenarioStep } from "../scenario/scenario.t
 import { SITE } from "../scenario/site.ts";
 import { SPOKEN_TASK } from "../voice/properties.ts";
 import { failReply, logReply, PLAIN_REPLY } from "./replies.ts";
-import { type Trace, WRITES_SUMMARY } from "./trace.ts";
+import { HOLDS_REPLY, type Trace, WRITES_SUMMARY } from "./trace.ts";
 
 /** Summaries, spoken tasks and subagents are answered slowly, so that a stop or a crash can interrupt them. */
 const SLOWLY = { chunkChars: 8, chunkDelayMs: 10 };
@@ -54,7 +54,7 @@ export class ScenarioModel {
     const { hold } = this;
     if (hold === undefined || hold.turn !== turn || hold.step !== index) return reply;
     this.hold = undefined;
-    trace.log("model", "holds its reply");
+    trace.log("model", HOLDS_REPLY);
     return { ...reply, hold: hold.whileHeld() };
   };
 

@@ -6,11 +6,12 @@ import { sleep } from "../../system/clock.ts";
 import type { Command, Replies } from "../../thread/commands.ts";
 import type { Delivery, ThreadEvent } from "../../thread/events.ts";
 import { isSameWorker } from "../../thread/rules/target.ts";
+import { HOST_FAILURES } from "../scenario/kinds.ts";
 import { PID_FILE } from "../scenario/project.ts";
 import type { Interaction, PlannedTurn, ScenarioMoment } from "../scenario/scenario.ts";
 import type { ScenarioModel } from "./model.ts";
 import { Subscriber } from "./subscriber.ts";
-import { type Testbed, WORKERS } from "./testbed.ts";
+import { isStorageFailure, type Testbed, WORKERS } from "./testbed.ts";
 import type { Trace } from "./trace.ts";
 
 export const CALM_MESSAGE = "Is everything in order?";
@@ -157,16 +158,17 @@ export class Person {
   async #stop(clear?: boolean): Promise<void> {
     const { clock, files, cwd, api, isVirtual } = this.#testbed;
     const trace = this.#trace;
-    const faultCounts = () => `${trace.coverage.failures.hostCrash} ${trace.coverage.failures.diskFull}`;
+    const faultCounts = () =>
+      [...HOST_FAILURES, "hostPause", "databaseGone"].map((kind) => trace.coverage.failures[kind]).join();
     const [startedAt, faultsBefore] = [clock.now(), faultCounts()];
     const wasReady =
       (await api.view(this.#thread)) &&
       clock.now() === startedAt &&
-      !trace.phases.at(-1)?.allowedFailures.has("disk_full");
+      !(["disk_full", "database"] as const).some((code) => trace.phases.at(-1)?.allowedFailures.has(code));
     trace.log("person", clear ? "stops, and clears the queue" : "stops");
     trace.allowFailure("stopped");
     await this.#command({ type: "stop", key: this.#newKey(), clear });
-    // The stop is timed only if no crash or full disk delayed it.
+    // The stop is timed only if no fault of the host delayed it.
     const tookMs = isVirtual && wasReady && faultCounts() === faultsBefore ? clock.now() - startedAt : undefined;
 
     const listed = await files.read(join(cwd, PID_FILE), 0, MAX_PID_FILE_BYTES).catch(() => "");
@@ -202,15 +204,15 @@ export class Person {
     this.#trace.whenIdle.push({ view, isModelFree });
   }
 
-  /** Sends a command. If the disk is full, the person frees space and sends the same command again. */
+  /** Sends a command. If the host cannot store it, the person mends that and sends the same command again. */
   async #command<C extends Command>(command: C): Promise<Replies[C["type"]]> {
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.#testbed.api.command(this.#thread, command, this.#testbed.env);
       } catch (error) {
-        if (reasonOf(error).code !== "disk_full" || attempt === MAX_FULL_DISK_ATTEMPTS) throw error;
-        this.#trace.log("person", `is told that the disk is full, and will ${command.type} again`);
-        await this.#testbed.freeDisk();
+        if (!isStorageFailure(error) || attempt === MAX_FULL_DISK_ATTEMPTS) throw error;
+        this.#trace.log("person", `is told that nothing can be stored, and will ${command.type} again`);
+        await this.#testbed.mendStorage();
       }
     }
   }

@@ -1,12 +1,12 @@
 // Subscribes to the thread and folds its events, as the simulated person's front end would.
 
-import { messageOf, reasonOf } from "../../base/failure.ts";
+import { messageOf } from "../../base/failure.ts";
 import { sleep } from "../../system/clock.ts";
 import type { ThreadEvent } from "../../thread/events.ts";
 import { fold } from "../../thread/fold.ts";
 import { EMPTY_THREAD } from "../../thread/state.ts";
 import { isEvent, type Update } from "../../thread/view/previews.ts";
-import type { Testbed } from "./testbed.ts";
+import { isStorageFailure, type Testbed } from "./testbed.ts";
 import type { Trace } from "./trace.ts";
 
 const RESUBSCRIBE_MS = 250;
@@ -54,8 +54,8 @@ export class Subscriber {
         }
         if (!signal.aborted) throw new Error("The subscription ended by itself.");
       } catch (error) {
-        if (reasonOf(error).code !== "disk_full") throw error;
-        await this.#testbed.freeDisk();
+        if (!isStorageFailure(error)) throw error;
+        await this.#testbed.mendStorage();
         await sleep(clock, RESUBSCRIBE_MS);
       }
     }

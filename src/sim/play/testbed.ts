@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Api, ClientEnvironment } from "../../api/api.ts";
+import { reasonOf } from "../../base/failure.ts";
 import type { Home } from "../../config/home.ts";
 import type { Clock } from "../../system/clock.ts";
 import type { Files } from "../../system/files/files.ts";
@@ -38,12 +39,14 @@ export interface Testbed {
   timeoutMs: number;
   /** Runs `play` to its end, and advances the virtual clock if there is one. */
   perform(play: () => Promise<void>): Promise<void>;
-  /** Schedules a fault for the next turn. Without an argument, cancels it and ends any simulated full disk. */
+  /** Schedules a fault for the next turn. Without an argument, cancels it and ends any that is still going on. */
   arm(fault?: HostFault): Promise<void>;
   /** `observe` is called for each event that the person's subscription receives. */
   observe(event: ThreadEvent): void;
-  /** Ends a full disk. The person calls it after being told that the disk is full. */
-  freeDisk(): Promise<void>;
+  /**
+   * Ends a full disk, or puts a lost database back. The person calls it after being told that nothing can be stored.
+   */
+  mendStorage(): Promise<void>;
   /** Returns whether a condition holds now or soon. It is for conditions that no event announces. */
   eventually(check: () => boolean): Promise<boolean>;
   isAlive(pid: number): boolean;
@@ -96,6 +99,11 @@ export function initialFiles(
     [home.settings, JSON.stringify(settings)],
     ...project.map(([path, text]): [string, string] => [join(cwd, path), text]),
   ];
+}
+
+/** Tells whether the host has refused something because it cannot store it, which `mendStorage` cures. */
+export function isStorageFailure(error: unknown): boolean {
+  return ["disk_full", "database"].includes(reasonOf(error).code);
 }
 
 export async function readLog(api: Api, thread: string): Promise<ThreadEvent[]> {

@@ -1,4 +1,5 @@
 // A trace records all that was observed while a scenario ran. The checks in `../properties.ts` read only the trace.
+
 import type { ThreadView } from "../../api/api.ts";
 import type { FailureCode } from "../../base/failure.ts";
 import { DEFAULT_SETTINGS } from "../../config/schema.ts";
@@ -6,9 +7,11 @@ import type { Receipt } from "../../thread/commands.ts";
 import type { Finish, Mode, ThreadEvent } from "../../thread/events.ts";
 import { MAX_RECOVERIES } from "../../thread/limits.ts";
 import type { SeenMessage } from "../model/script.ts";
+import type { ACCIDENTS } from "../scenario/kinds.ts";
 import type { CallRecord } from "../voice/properties.ts";
 import { count, emptyCoverage, type Group } from "./coverage.ts";
 
+export const HOLDS_REPLY = "holds its reply";
 export const WRITES_SUMMARY = "writes a summary";
 
 export interface TimelineLine {
@@ -88,6 +91,24 @@ export class Trace {
     this.count("failures", "hostCrash");
     this.recordDeath();
     if (downMs > DEFAULT_SETTINGS.host.maxDowntimeSeconds * 1000) this.allowFailure("host_crashed");
+  }
+
+  recordAccident(kind: (typeof ACCIDENTS)[number], how: string): void {
+    this.log("host", how);
+    this.count("failures", kind);
+  }
+
+  /** A turn may fail if its agent cannot be started, or its model cannot be reached. */
+  recordShortage(how: string): void {
+    this.recordAccident("fewDescriptors", how);
+    this.allowFailure("agent_failed");
+    this.allowFailure("model_unavailable");
+  }
+
+  recordLostDatabase(how: string): void {
+    this.recordAccident("databaseGone", how);
+    this.recordDeath();
+    this.allowFailure("database");
   }
 
   recordFullDisk(how: string): void {

@@ -1,17 +1,24 @@
 import { TOOLS } from "../../tools/registry.ts";
 import { QUIRKS } from "../model/script.ts";
 import { planCall } from "../voice/plan.ts";
-import { AGENT_FAULTS, HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "./kinds.ts";
+import { ACCIDENTS, AGENT_FAULTS, HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "./kinds.ts";
 import { OUTSIDE_FILE, ScenarioProject } from "./project.ts";
 import { Random } from "./random.ts";
 import type { HostFault, Interaction, PlannedTurn, Scenario, ScenarioMoment, ScenarioStep } from "./scenario.ts";
 import { DEFAULT_WEIGHTS, type Weights } from "./weights.ts";
 
 const MAX_TOOL_STEPS = 5;
-const NO_FAILURE_WEIGHT = { step: 86, turn: 57 };
+const NO_FAILURE_WEIGHT = { step: 86, turn: 57, accident: 78 };
 const NO_FAULT_WEIGHT = 79;
 const SWITCH_TARGETS = ["spare", "spare", "native"] as const;
 const LONG_OUTAGE_MS = 11 * 60_000;
+/** The pauses outlast the model's idle limit, the faulty agent's, and a command's time limit. */
+const ACCIDENT_MS = {
+  hostPause: [6000, 40_000, 200_000],
+  clockJump: [10_000, 3_600_000],
+  databaseGone: [1000],
+  fewDescriptors: [10, 300, 3000],
+} as const;
 /** This context window is too small for most threads, so a handoff has to leave things out. */
 const SMALL_WINDOW = 4000;
 
@@ -31,7 +38,20 @@ export function generate(seed: number, { weights = DEFAULT_WEIGHTS, turns }: Sce
   const planned = Array.from({ length: turns ?? random.int(6, 9) }, (_, index) => writer.turn(String(index + 1)));
   const call = random.chance(weightOf("call") / 100) ? planCall(random, weights.get("hostCrash") !== 0) : undefined;
   const scenario: Scenario = { version: 1, seed, api, contextWindow, files: project.files, turns: planned, call };
-  return withOtherWorkers(scenario, weightOf);
+  return withAccidents(withOtherWorkers(scenario, weightOf), weightOf);
+}
+
+/** Gives some of the turns that have no fault an accident of the machine. */
+function withAccidents(scenario: Scenario, weightOf: (key: string) => number): Scenario {
+  const random = new Random(scenario.seed + 2 ** 41);
+  const turns = scenario.turns.map((turn): PlannedTurn => {
+    const kind = turn.fault ? undefined : random.weighted(ACCIDENTS, weightOf, NO_FAILURE_WEIGHT.accident);
+    if (kind === undefined) return turn;
+    const backwards = kind === "clockJump" ? random.chance(0.5) : undefined;
+    const point = random.int(1, turn.steps.length * 9);
+    return { ...turn, fault: { kind, point, forMs: random.pick(ACCIDENT_MS[kind]), backwards } };
+  });
+  return { ...scenario, turns };
 }
 
 /** Picks the chat format most often, because its decoder is Tiller's own code. */

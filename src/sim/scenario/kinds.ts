@@ -19,6 +19,8 @@ const INTERACTION_WEIGHTS = {
 };
 /** Each weight is roughly the chance, in percent, that the failure happens in a turn. */
 const HOST_FAILURE_WEIGHTS = { hostCrash: 35, diskFull: 8 };
+/** Each weight is roughly the chance, in percent, that the accident happens in a turn which has no failure above. */
+const ACCIDENT_WEIGHTS = { hostPause: 8, clockJump: 6, databaseGone: 3, fewDescriptors: 5 };
 /** Each weight is roughly the chance, in percent, that the faulty agent misbehaves in this way at a step. */
 const AGENT_FAULT_WEIGHTS = {
   agentDies: 6,
@@ -87,6 +89,7 @@ export const RESPONSES = keysOf(RESPONSE_WEIGHTS);
 export const INTERACTIONS = keysOf(INTERACTION_WEIGHTS);
 export const MODEL_FAILURES = keysOf(MODEL_FAILURE_KINDS);
 export const HOST_FAILURES = keysOf(HOST_FAILURE_WEIGHTS);
+export const ACCIDENTS = keysOf(ACCIDENT_WEIGHTS);
 export const AGENT_FAULTS = keysOf(AGENT_FAULT_WEIGHTS);
 
 /**
@@ -96,7 +99,7 @@ export const AGENT_FAULTS = keysOf(AGENT_FAULT_WEIGHTS);
 export const KIND_WEIGHTS: [string, number][] = [
   ...Object.entries({ ...RESPONSE_WEIGHTS, ...INTERACTION_WEIGHTS }),
   ...MODEL_FAILURES.map((name): [string, number] => [name, MODEL_FAILURE_KINDS[name].weight]),
-  ...Object.entries({ ...HOST_FAILURE_WEIGHTS, smallWindow: 20, call: 20, faultyAgent: 15 }),
+  ...Object.entries({ ...HOST_FAILURE_WEIGHTS, ...ACCIDENT_WEIGHTS, smallWindow: 20, call: 20, faultyAgent: 15 }),
   ...Object.entries({ ...AGENT_FAULT_WEIGHTS, agentReplays: 50 }),
 ];
 

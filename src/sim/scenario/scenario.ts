@@ -4,7 +4,7 @@ import { WIRE_FORMATS } from "../../config/providers/endpoint.ts";
 import { MODES } from "../../thread/events.ts";
 import { replySchema } from "../model/script.ts";
 import { callSchema } from "../voice/plan.ts";
-import { AGENT_FAULTS, HOST_FAILURES, MODEL_FAILURES, RESPONSES } from "./kinds.ts";
+import { ACCIDENTS, AGENT_FAULTS, HOST_FAILURES, MODEL_FAILURES, RESPONSES } from "./kinds.ts";
 
 /** A worker is the native agent on the main or the spare provider, or else the faulty agent. */
 const worker = z.enum(["native", "spare", "faulty"]);
@@ -43,11 +43,13 @@ const interaction = z.discriminatedUnion("kind", [
 ]);
 
 const fault = z.strictObject({
-  kind: z.enum(HOST_FAILURES),
+  kind: z.enum([...HOST_FAILURES, ...ACCIDENTS]),
   /** With N as `point`, the fault comes at the turn's Nth commit or side effect, or with `--real` after N/2 events. */
   point: z.int().min(1),
-  /** The host stays down, or the disk stays full, for this long. `--real` ignores it. */
+  /** The fault lasts this long, and a clock jumps this far. `--real` ignores it. */
   forMs: whole,
+  /** The clock jumps back, and not ahead. */
+  backwards: z.boolean().optional(),
   /** The host is killed this many more times while it recovers. */
   again: whole.optional(),
 });

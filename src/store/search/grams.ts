@@ -29,6 +29,11 @@ export function tokensOfTerm(term: string): string {
   return encodeTokens(new Set(all.filter((_, index) => index % stride === 0)));
 }
 
+/** Returns about `count` tokens that are spread evenly through the index. */
+export function spreadTokens(count: number): string {
+  return encodeTokens(new Set(Array.from({ length: count }, (_, index) => Math.imul(index, FNV_PRIME) & HASH_MASK)));
+}
+
 /** Hashes the short runs within words, and a sample of the long runs, which may cross words. */
 function hashesOf(text: string, shortest: number): Set<number> {
   const hashes = new Set<number>();

@@ -2,33 +2,34 @@
 import { dirname } from "node:path";
 import type { SearchHit } from "../../api/api.ts";
 import { hashOf } from "../../system/hash.ts";
-import { isIndexDamage, SEARCH_SCHEMA } from "../database.ts";
-import { EVENT_COLUMNS, readEvent } from "../event-rows.ts";
+import { isIndexDamage, MERGED_SEGMENTS, SEARCH_SCHEMA } from "../database.ts";
+import { EVENT_COLUMNS, readEvent, WITHOUT_IMAGES } from "../event-rows.ts";
 import type { GlobalLog } from "../global-log.ts";
-import { parse, type Sql, THREAD } from "../sql.ts";
-import { tokensOfTerm, tokensOfText } from "./grams.ts";
+import { parse, type Sql } from "../sql.ts";
+import { spreadTokens, tokensOfTerm, tokensOfText } from "./grams.ts";
 import { passageOf, SEARCHED_EVENTS, simplify, snippetOf } from "./text.ts";
 
 const CURSOR = "search";
 /** The memo exists while the index holds entries of deleted threads. Its value is "new" until the purge begins. */
 const PURGE_MEMO = "search purge";
 
+/** A database that would get fewer tokens is small enough to be merged in one batch. */
+const BALLAST_TOKENS = { least: 1000, most: 100_000 };
 /** The next two limits bound how long the index keeps the host from other work. */
-const MERGE_PAGES = 200;
+const MERGE_BATCH_MS = 12;
 const CHECKED_CHARACTERS = 1_000_000;
 /** An import stores events out of the order of time, so candidates are sorted by time, this many at once. */
 const WINDOW = 1000;
 
-const IS_SEARCHED = `type IN (${SEARCHED_EVENTS.map((type) => `'${type}'`).join()})`;
 const FOLDERS = `SELECT cwd, coalesce(state ->> '$.worktree.origin', state ->> '$.parent.project', cwd) AS project
   FROM threads WHERE id = ?`;
-const CANDIDATES = `SELECT id, at, seq,
+const MATCHES = `SELECT rowid FROM search WHERE search MATCH ? AND rowid < ? ORDER BY rowid DESC LIMIT ${WINDOW}`;
+const PLACE = `SELECT id, at, seq,
     EXISTS (SELECT 1 FROM events AS fork INDEXED BY forks
       WHERE fork.type = 'thread.forked' AND fork.thread = events.thread AND fork.seq > events.seq) AS isCopy
-  FROM (SELECT rowid AS found FROM search WHERE search MATCH ? AND rowid < ? ORDER BY rowid DESC LIMIT ${WINDOW})
-  CROSS JOIN events ON id = found ORDER BY at DESC, isCopy, id DESC`;
+  FROM events WHERE id = ?`;
 const CANDIDATE = `SELECT ${EVENT_COLUMNS}, threads.id AS owner, cwd, state ->> 'title' AS title
-  FROM events CROSS JOIN threads ON num = thread WHERE events.id = ? AND at = ?`;
+  FROM events CROSS JOIN threads ON num = thread WHERE events.id = ? AND stage IS NULL`;
 
 export interface Lookup {
   /** The words and phrases to find, as `termsOf` returns them. */
@@ -42,6 +43,7 @@ export interface Lookup {
 export class SearchIndex {
   readonly #sql: Sql;
   readonly #log: GlobalLog;
+  #mergePages = 1;
 
   constructor(sql: Sql, log: GlobalLog) {
     this.#sql = sql;
@@ -61,7 +63,7 @@ export class SearchIndex {
   /** Indexes one batch of the backlog, and returns by how much the backlog has shrunk. */
   advance(): number {
     const from = this.#position;
-    const { entries, through } = this.#log.read(from, SEARCHED_EVENTS);
+    const { entries, through } = this.#log.read(from, SEARCHED_EVENTS, WITHOUT_IMAGES);
     if (through === from) return 0;
     const scopes = new Map<string, string>();
     // The cursor moves in the same transaction, so each event is indexed exactly once.
@@ -84,41 +86,55 @@ export class SearchIndex {
     /** Skips a fork's duplicates. A key is a yielded hit's time and `seq`, and its value is true if it was a copy. */
     const given = new Map<string, boolean>();
     for (let before = Number.MAX_SAFE_INTEGER, size = 0; ; yield) {
-      const candidates = this.#candidates(match, before);
-      for (const { id, at, seq, isCopy } of candidates) {
+      // `before` is passed as a BigInt. FTS5 would ignore a float bound, and SQLite would apply it only afterwards.
+      const ids = this.#sql.numbers(MATCHES, match, BigInt(before));
+      for (const { id, at, seq, isCopy } of this.#candidates(ids)) {
         const key = `${at} ${seq}`;
         if (given.get(key) || (isCopy && given.has(key))) continue;
-        const { hit, characters } = this.#check(id, at, terms);
+        const { hit, characters } = this.#check(id, terms);
         if (hit) given.set(key, isCopy);
         size += characters;
         if (hit === undefined && size < CHECKED_CHARACTERS) continue;
         if (hit === undefined) size = 0;
         yield hit;
       }
-      if (candidates.length < WINDOW) return;
-      before = Math.min(...candidates.map(({ id }) => id));
+      if (ids.length < WINDOW) return;
+      before = Math.min(...ids);
     }
   }
 
-  /** Removes a thread's entries. Call it in the deleting transaction, while the ids of the events still exist. */
-  forget(thread: string): void {
-    const indexed = `SELECT id FROM events WHERE thread = ${THREAD} AND id <= ? AND ${IS_SEARCHED}`;
-    this.#sql.run(`DELETE FROM search WHERE rowid IN (${indexed})`, thread, this.#position);
+  /** Removes the entries at these positions. Call it in the transaction that deletes their events. */
+  forget(positions: number[]): void {
+    // FTS5's own merging takes too long where many entries are deleted. It stays off until `purge` has finished.
+    this.#command("automerge", 0);
+    for (const position of positions) this.#sql.run("DELETE FROM search WHERE rowid = ?", BigInt(position));
+  }
+
+  /** Notes that the index has forgotten entries, whose space `purge` is to free. */
+  requestPurge(): void {
     this.#sql.run(`INSERT OR REPLACE INTO memos VALUES (?, '"new"')`, PURGE_MEMO);
   }
 
   /** Does one batch of rewriting the index without its deleted entries, which FTS5 otherwise only marks. */
   purge(): void {
     const sql = this.#sql;
+    const isNew = this.#purgeStage === "new";
+    if (isNew) this.#mergePages = 1;
+    const startedAt = performance.now();
     sql.unsyncedTransaction(() => {
-      // A negative count starts a full merge. Only the first batch uses one, or new entries would restart the merge.
-      const pages = this.#purgeStage === "new" ? -MERGE_PAGES : MERGE_PAGES;
+      if (isNew) this.#addBallast();
       const before = sql.number("SELECT total_changes()");
-      sql.run(`INSERT INTO search (search, rank) VALUES ('merge', ${pages})`);
+      // A negative count starts a full merge. Only the first batch uses one, or new entries would restart the merge.
+      this.#command("merge", isNew ? -this.#mergePages : this.#mergePages);
       // The command itself counts as one change.
-      if (sql.number("SELECT total_changes()") - before < 2) sql.run("DELETE FROM memos WHERE name = ?", PURGE_MEMO);
-      else sql.run(`UPDATE memos SET json = '"merging"' WHERE name = ?`, PURGE_MEMO);
+      const isDone = sql.number("SELECT total_changes()") - before < 2;
+      if (!isDone) return void sql.run(`UPDATE memos SET json = '"merging"' WHERE name = ?`, PURGE_MEMO);
+      sql.run("DELETE FROM memos WHERE name = ?", PURGE_MEMO);
+      this.#command("automerge", MERGED_SEGMENTS);
     });
+    // What a page costs depends on how much has been deleted, so the size of a batch follows the time that it takes.
+    const isQuick = performance.now() - startedAt < MERGE_BATCH_MS;
+    this.#mergePages = isQuick ? this.#mergePages * 2 : Math.ceil(this.#mergePages / 2);
   }
 
   /** Empties the index if `error` shows that it is damaged, so it is rebuilt from the log. Rethrows other errors. */
@@ -130,6 +146,21 @@ export class SearchIndex {
     });
   }
 
+  /**
+   * FTS5 ends a batch of merging by the pages that it has written. If nearly all entries are deleted, it writes none,
+   * and reads the whole index in one batch. An entry of no event, with tokens spread evenly, keeps it writing.
+   */
+  #addBallast(): void {
+    const tokens = Math.min(Math.floor(this.#sql.number("PRAGMA page_count") / 2), BALLAST_TOKENS.most);
+    this.#sql.run("DELETE FROM search WHERE rowid = 0");
+    if (tokens >= BALLAST_TOKENS.least)
+      this.#sql.run("INSERT INTO search (rowid, tokens) VALUES (0, ?)", spreadTokens(tokens));
+  }
+
+  #command(name: "automerge" | "merge", value: number): void {
+    this.#sql.run("INSERT INTO search (search, rank) VALUES (?, ?)", name, BigInt(value));
+  }
+
   get #position(): number {
     return this.#log.cursor(CURSOR) ?? 0;
   }
@@ -138,27 +169,28 @@ export class SearchIndex {
     return this.#sql.select("SELECT json FROM memos WHERE name = ?", [PURGE_MEMO], (row) => parse<string>(row.json))[0];
   }
 
-  /** Returns the next possible matches, latest first. `isCopy` is true if a fork copied the event from its source. */
-  #candidates(match: string, before: number) {
-    // `before` is passed as a BigInt. FTS5 would ignore a float bound, and SQLite would apply it only afterwards.
-    return this.#sql.select(CANDIDATES, [match, BigInt(before)], (row) => ({
+  /** Sorts possible matches, latest first. `isCopy` is true if a fork copied the event from its source. */
+  #candidates(ids: number[]) {
+    const candidates = this.#sql.selectIntact(ids, PLACE, (row) => ({
       id: Number(row.id),
       at: Number(row.at),
       seq: Number(row.seq),
       isCopy: row.isCopy === 1,
     }));
+    return candidates.sort((a, b) => b.at - a.at || Number(a.isCopy) - Number(b.isCopy) || b.id - a.id);
   }
 
   /** Returns a hit if the event's text really has the terms, since the index can give false matches. */
-  #check(id: number, at: number, terms: string[]): { hit?: SearchHit; characters: number } {
-    const [result] = this.#sql.select(CANDIDATE, [id, at], (row) => {
-      const { event, characters } = readEvent(this.#sql, row);
+  #check(id: number, terms: string[]): { hit?: SearchHit; characters: number } {
+    const [result] = this.#sql.selectIntact([id], CANDIDATE, (row) => {
+      const { event, characters } = readEvent(this.#sql, row, WITHOUT_IMAGES);
       const [thread, cwd, title] = [String(row.owner), String(row.cwd), String(row.title)];
       const passage = event.type === "thread.renamed" && event.title !== title ? undefined : passageOf(event);
+      const { seq, at } = event;
       const found = passage && snippetOf(passage.text, terms);
-      return { hit: found && { thread, title, cwd, seq: event.seq, at, kind: passage.kind, ...found }, characters };
+      return { hit: found && { thread, title, cwd, seq, at, kind: passage.kind, ...found }, characters };
     });
-    // The candidate's thread may have been deleted since the index was read.
+    // The candidate's thread may be damaged, or deleted, or still arriving.
     return result ?? { characters: 0 };
   }
 

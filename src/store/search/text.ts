@@ -8,6 +8,8 @@ import type { LogEntry } from "../global-log.ts";
 /** If a text is over its limit, only its start and its end are searched, each up to half of the limit. */
 const MAX_SPEECH_CHARACTERS = 256_000;
 const MAX_TOOL_CHARACTERS = 64_000;
+/** Normalising a run of combining marks takes the square of its length. No language puts over 30 on one letter. */
+const LONG_RUN_OF_MARKS = /(\p{M}{30})\p{M}+/gu;
 const LEAD_CHARACTERS = 40;
 const SNIPPET_CHARACTERS = 160;
 
@@ -53,6 +55,7 @@ function stringsIn(value: unknown): string[] {
 function normalize(text: string, limit = MAX_SPEECH_CHARACTERS): string {
   const kept = text.length > limit ? `${text.slice(0, limit / 2)} … ${text.slice(-limit / 2)}` : text;
   return stripVTControlCharacters(kept)
+    .replace(LONG_RUN_OF_MARKS, "$1")
     .normalize()
     .replace(/\s{2,}|[^\S ]/g, " ")
     .trim();

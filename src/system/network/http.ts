@@ -2,6 +2,7 @@ import type { IncomingMessage } from "node:http";
 import type { RequestOptions } from "node:https";
 import type { LookupFunction } from "node:net";
 import type { Environment } from "../../base/environment.ts";
+import { trustFor } from "./certificates.ts";
 import { proxyFailure, proxyFor, proxyRefusal } from "./proxy.ts";
 
 export interface HttpRequest {
@@ -11,7 +12,7 @@ export interface HttpRequest {
   body?: string | Uint8Array;
   /** The only IP addresses to connect to, so that DNS cannot change after a check. They are ignored with a proxy. */
   addresses?: string[];
-  /** HTTPS_PROXY, HTTP_PROXY and NO_PROXY are read from this environment. */
+  /** HTTPS_PROXY, HTTP_PROXY, NO_PROXY and NODE_EXTRA_CA_CERTS are read from this environment. */
   env?: Environment;
   signal: AbortSignal;
 }
@@ -35,9 +36,11 @@ export const realHttp: Http = async (request) => {
   signal.throwIfAborted();
   const url = new URL(request.url);
   const proxy = proxyFor(url, env);
-  if (proxy === undefined) return send(url, request, addresses && { agent: false, lookup: lookupIn(addresses) });
+  const trust = url.protocol === "https:" ? await trustFor(env) : {};
+  if (proxy === undefined)
+    return send(url, request, { ...trust, ...(addresses && { agent: false, lookup: lookupIn(addresses) }) });
   const { relayAgent, TunnelAgent } = await import("./proxy-agent.ts");
-  if (url.protocol === "https:") return send(url, request, { agent: new TunnelAgent(proxy, signal) });
+  if (url.protocol === "https:") return send(url, request, { ...trust, agent: new TunnelAgent(proxy, signal) });
   const response = await send(url, request, { agent: relayAgent(proxy, signal) }).catch((error) => {
     throw proxyFailure(proxy, error);
   });

@@ -1,9 +1,11 @@
 // Finds processes by their mark, an environment variable that names their owner. A process can leave its process group,
 // but it keeps its environment.
+
 import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { readdir, readFile } from "node:fs/promises";
+import { readdirSync, readFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { MARK_VARIABLE } from "../../base/environment.ts";
+import { isOutOfDescriptors, withDescriptor } from "../files/descriptors.ts";
 
 // Killing is repeated, since a process may start another during the search.
 const MAX_KILL_PASSES = 50;
@@ -46,6 +48,16 @@ export async function signalMarked(prefix: string, signal: NodeJS.Signals | 0): 
   return count;
 }
 
+/** Tells whether a watchdog is alive for a host whose mark has this prefix. */
+export async function hasWatchdog(prefix: string): Promise<boolean> {
+  return (await signalMarked(watchdogMark(prefix), 0)) > 0;
+}
+
+/** Returns a watchdog's mark. No host's mark has this prefix, so killing a host's leftovers never kills a watchdog. */
+export function watchdogMark(mark: string): string {
+  return `watcher.${mark}`;
+}
+
 async function forEachEnvironment(visit: (pid: number, environment: string) => void): Promise<void> {
   if (process.platform !== "linux") {
     const args = ["-axwwE", "-o", "pid=,command="];
@@ -55,12 +67,30 @@ async function forEachEnvironment(visit: (pid: number, environment: string) => v
     for (const [line, pid] of list.matchAll(/^ *(\d+) .*$/gm)) visit(Number(pid), line);
     return;
   }
-  const pids = (await readdir("/proc")).filter((name) => /^\d+$/.test(name));
+  const pids = (await withDescriptor(() => readdirSync("/proc"))).filter((name) => /^\d+$/.test(name));
+  const unread: string[] = [];
   const reader = async () => {
     for (let pid = pids.pop(); pid !== undefined; pid = pids.pop()) {
-      visit(Number(pid), await readFile(`/proc/${pid}/environ`, "latin1").catch(() => ""));
+      const environment = await readFile(`/proc/${pid}/environ`, "latin1").catch(unlessOutOfDescriptors);
+      if (environment === undefined) return void unread.push(pid);
+      visit(Number(pid), environment);
     }
   };
   // Read in parallel, since each read takes several passes of the event loop, and those are slow in a busy host.
   await Promise.all(Array.from({ length: READERS }, reader));
+  for (const pid of [...unread, ...pids]) visit(Number(pid), await withDescriptor(() => readEnvironment(pid)));
+}
+
+/** A process that has exited, or belongs to another user, counts as having no environment. */
+function unlessOutOfDescriptors(error: unknown): "" | undefined {
+  return isOutOfDescriptors(error) ? undefined : "";
+}
+
+function readEnvironment(pid: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/environ`, "latin1");
+  } catch (error) {
+    if (isOutOfDescriptors(error)) throw error;
+    return "";
+  }
 }

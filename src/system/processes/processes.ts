@@ -3,6 +3,7 @@ import { closeSync, readdirSync, readFileSync } from "node:fs";
 import { Socket } from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
 import { type Environment, MARK_VARIABLE } from "../../base/environment.ts";
+import { isOutOfDescriptors, requireDescriptors } from "../files/descriptors.ts";
 import { killMarked, signalIfAlive, signalMarked } from "./marks.ts";
 import { readOutput, type Streams } from "./output.ts";
 import { openPipe } from "./pipes.ts";
@@ -77,6 +78,7 @@ export class RealProcesses implements Processes {
     const marked = { ...spec, env: { ...spec.env, [MARK_VARIABLE]: mark } };
     const end = () => this.#end(mark);
     try {
+      requireDescriptors();
       const { streams, input, exit } = this.#delegate(marked, mark) ?? this.#fork(marked, mark);
       return { exited: readOutput(streams, spec.onOutput, exit), input, end };
     } catch (error) {
@@ -168,10 +170,12 @@ export class RealProcesses implements Processes {
     for (const [answered, mark] of this.#pending) if (mark.startsWith(prefix)) await answered;
     const groups = () => [...this.#groups].flatMap(([group, mark]) => (mark.startsWith(prefix) ? group : []));
     const signalled = groups().filter((group) => signalIfAlive(-group, "SIGTERM"));
-    let areLeft = signalled.length + (await signalMarked(prefix, "SIGTERM")) > 0;
-    for (const deadline = Date.now() + TERM_GRACE_MS; areLeft && Date.now() < deadline; ) {
+    // If the search fails, processes may be left. The groups are then still killed, which needs no descriptor.
+    const areMarked = async (signal: "SIGTERM" | 0) => (await signalMarked(prefix, signal).catch(() => 1)) > 0;
+    let areLeft = (await areMarked("SIGTERM")) || signalled.length > 0;
+    for (const deadline = performance.now() + TERM_GRACE_MS; areLeft && performance.now() < deadline; ) {
       await delay(EXIT_POLL_MS);
-      areLeft = groups().some(isGroupAlive) || (await signalMarked(prefix, 0)) > 0;
+      areLeft = groups().some(isGroupAlive) || (await areMarked(0));
     }
     // Also kill groups that seem to hold only zombies, since a new member may have started while /proc was read.
     for (const group of groups()) if (areLeft || signalled.includes(group)) signalIfAlive(-group, "SIGKILL");
@@ -195,10 +199,15 @@ export class RealProcesses implements Processes {
 function isGroupAlive(group: number): boolean {
   if (!signalIfAlive(-group, 0)) return false;
   if (process.platform !== "linux") return true;
-  const pids = readdirSync("/proc").map(Number).filter(Number.isInteger);
-  // Members usually have slightly higher pids than their leader, so this order finds a live one quickly.
-  const likeliestFirst = [...pids.filter((pid) => pid >= group), ...pids.filter((pid) => pid < group)];
-  return likeliestFirst.some((pid) => liveGroupOf(pid) === group);
+  try {
+    const pids = readdirSync("/proc").map(Number).filter(Number.isInteger);
+    // Members usually have slightly higher pids than their leader, so this order finds a live one quickly.
+    const likeliestFirst = [...pids.filter((pid) => pid >= group), ...pids.filter((pid) => pid < group)];
+    return likeliestFirst.some((pid) => liveGroupOf(pid) === group);
+  } catch {
+    // If /proc cannot be read, the group must not be forgotten, or no stop would end it.
+    return true;
+  }
 }
 
 function liveGroupOf(pid: number): number | undefined {
@@ -208,7 +217,8 @@ function liveGroupOf(pid: number): number | undefined {
     const [state, group, threads] = [fields[0], Number(fields[2]), Number(fields[17])];
     // A process whose main thread has exited also has state Z, but it is alive if it has other threads.
     return state === "Z" && threads <= 1 ? undefined : group;
-  } catch {
+  } catch (error) {
+    if (isOutOfDescriptors(error)) throw error;
     return undefined;
   }
 }

@@ -7,7 +7,7 @@ import { Socket } from "node:net";
 import * as z from "zod";
 import { type Environment, MARK_VARIABLE } from "../../base/environment.ts";
 import { parseObject } from "../../base/json.ts";
-import { signalMarked } from "./marks.ts";
+import { watchdogMark } from "./marks.ts";
 
 /** Tells a restarted host how many restarts in a row led to it. */
 export const RESTARTS_VARIABLE = "TILLER_RESTARTS";
@@ -17,8 +17,8 @@ export const RESTARTS_VARIABLE = "TILLER_RESTARTS";
 const SCRIPT = `
 set +a
 unset ${MARK_VARIABLE}
-tiller_mark=$1 tiller_path=$PATH tiller_groups= tiller_restarts= tiller_slots=0
-shift
+tiller_mark=$1 tiller_spare=$2 tiller_path=$PATH tiller_groups= tiller_restarts= tiller_slots=0
+shift 2
 while read -r tiller_word tiller_rest; do
   case $tiller_word in
     groups) tiller_groups=$tiller_rest ;;
@@ -42,6 +42,11 @@ for tiller_round in 1 2 3 4 5 6 7 8; do
   kill -s KILL $tiller_pids
 done
 [ -n "$tiller_restarts" ] || exit
+if [ ! -f "$2" ] && [ -O "$tiller_spare" ]; then
+  tiller_node=$1
+  shift 2
+  set -- "$tiller_node" "$tiller_spare" "$@"
+fi
 export PATH="$tiller_path" ${RESTARTS_VARIABLE}="$tiller_restarts"
 tiller_slot=0
 while [ "$tiller_slot" -lt "$tiller_slots" ]; do
@@ -62,8 +67,9 @@ export interface Watchdog {
   dismiss(): void;
 }
 
-export function startWatchdog(mark: string, restartCommand: readonly string[]): Watchdog {
-  const watchdog = spawn("/bin/sh", ["-c", SCRIPT, "tiller-watcher", mark, ...restartCommand], {
+/** `restartCommand` begins with Node and a script. If that script is gone by then, `spareScript` takes its place. */
+export function startWatchdog(mark: string, restartCommand: readonly string[], spareScript = ""): Watchdog {
+  const watchdog = spawn("/bin/sh", ["-c", SCRIPT, "tiller-watcher", mark, spareScript, ...restartCommand], {
     cwd: "/",
     env: { ...process.env, [MARK_VARIABLE]: watchdogMark(mark) },
     detached: true,
@@ -89,11 +95,6 @@ export function startWatchdog(mark: string, restartCommand: readonly string[]): 
   };
 }
 
-/** Tells whether a watchdog is alive for a host whose mark has this prefix. */
-export async function hasWatchdog(prefix: string): Promise<boolean> {
-  return (await signalMarked(watchdogMark(prefix), 0)) > 0;
-}
-
 /** Reads the environments that a watchdog pipes to the host it restarts. A line cut short by the crash is skipped. */
 export function readKeptEnvironments(): Environment[] {
   const schema = z.record(z.string(), z.string());
@@ -101,9 +102,4 @@ export function readKeptEnvironments(): Environment[] {
     .split("\n")
     .map((line) => schema.safeParse(parseObject(Buffer.from(line, "base64").toString())).data)
     .filter((env) => env !== undefined);
-}
-
-/** Returns a watchdog's mark. No host's mark has this prefix, so killing a host's leftovers never kills a watchdog. */
-function watchdogMark(mark: string): string {
-  return `watcher.${mark}`;
 }

@@ -3,7 +3,7 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Environment } from "../../base/environment.ts";
 import { messageOf } from "../../base/failure.ts";
-import { realClock, within } from "../clock.ts";
+import { patient, realClock, within } from "../clock.ts";
 import { realFiles } from "../files/files.ts";
 import type { Processes } from "../processes/processes.ts";
 import { hideWithMounts, inBubblewrap } from "./bubblewrap.ts";
@@ -108,7 +108,7 @@ async function probe(processes: Processes, confine: Confine): Promise<string | u
     ({ code, signal }) => (code === 0 ? "" : output.trim() || `it ended with ${signal ?? `code ${code}`}`),
     messageOf,
   );
-  const failure = await within(realClock, PROBE_LIMIT_MS, ending);
+  const failure = await within(patient(realClock), PROBE_LIMIT_MS, ending);
   if (failure !== undefined) return failure || undefined;
   await child.end();
   return `no answer in ${PROBE_LIMIT_MS / 1000} s`;

@@ -1,7 +1,9 @@
 // An outside agent keeps its own history. `CatchUp` works out from the log what that history lacks.
 
+import { detachedStart, GAP } from "../../base/quoting.ts";
 import type { Content, EventOf, ThreadEvent } from "../events.ts";
 import { CHECK_TOOL } from "../state.ts";
+import { AGED_OUT, AgeingQueue, weightOfImages, weightOfOutput, withImagesNote } from "./ageing.ts";
 import { type Handoff, type HandoffBudget, type HistoryItem, renderHandoff, renderWhole } from "./handoff.ts";
 import { FolderNotes, failedCheckNote, RESUME_NOTE, STOP_NOTE, TAKE_OVER_NOTE } from "./notes.ts";
 import { Unread } from "./unread.ts";
@@ -11,6 +13,9 @@ const RECOVERY_NOTES = {
   agent: "[Tiller] Your process died during this turn, and you have been started again.",
 };
 const GO_ON = "Go on with the work. Do not redo what is finished.";
+const AGED_OUTPUT_CHARACTERS = 200;
+
+type Message = Extract<HistoryItem, { kind: "message" }>;
 
 /** Folds the log, one event at a time, for one conversation. `key` is that conversation's continuation key. */
 export class CatchUp {
@@ -34,6 +39,11 @@ export class CatchUp {
   readonly #calls = new Map<string, EventOf<"tool.requested"> & { isOwn: boolean }>();
   /** The calls that this conversation made. If such a call is cut off, the agent needs a note, not a handoff. */
   #ownCalls = new WeakSet<HistoryItem>();
+
+  readonly #withImages = new AgeingQueue<Message>();
+  readonly #withOutput = new AgeingQueue<{ output: string }>();
+  /** True if the last turn failed in a way that one of its images could have caused. */
+  #wasRefused = false;
 
   constructor(key: string) {
     this.key = key;
@@ -82,6 +92,7 @@ export class CatchUp {
         if (event.outcome !== "completed") for (const message of this.#sent) this.#maySeen.add(message);
         this.#sent.clear();
         this.#wasStopped = event.reason?.code === "stopped";
+        this.#wasRefused = event.reason?.code === "model_refused" || event.reason?.code === "agent_failed";
         break;
       case "agent.text":
         if (event.cut) break;
@@ -102,7 +113,9 @@ export class CatchUp {
     const note = this.#notes.apply(event);
     if (note) this.#items.push({ kind: "note", text: note });
     for (const { id, ...content } of this.#unread.apply(event)) {
-      this.#items.push({ kind: "message", ...content, maySeen: this.#maySeen.delete(id) });
+      const message: Message = { kind: "message", ...content, maySeen: this.#maySeen.delete(id) };
+      this.#items.push(message);
+      for (const old of this.#withImages.add(message, weightOfImages(message.images))) dropImages(old, AGED_OUT);
     }
   }
 
@@ -133,9 +146,9 @@ export class CatchUp {
     return { text: (text || (images.length > 0 ? "" : `[Tiller] ${GO_ON}`)).toWellFormed(), images, handoff };
   }
 
-  /** Returns the whole thread as text, for an agent whose handoff had to be shortened. */
-  transcript(): string {
-    return renderWhole(this.#items);
+  /** Yields the whole thread as text, piece by piece, for an agent whose handoff had to be shortened. */
+  *transcript(): Generator<string> {
+    for (const [index, item] of this.#items.entries()) yield (index > 0 ? "\n\n" : "") + renderWhole([item]);
   }
 
   /** Returns the content of a message that no agent has read. */
@@ -160,6 +173,9 @@ export class CatchUp {
     if (messages.length === 0) this.#items.push({ kind: "note", text: RESUME_NOTE });
     else {
       if (this.#wasStopped) this.#items.push({ kind: "note", text: STOP_NOTE });
+      // An unanswered message is sent again with the next one. An image that was refused would then fail every turn.
+      for (const item of this.#wasRefused ? this.#items.slice(this.#workStart) : [])
+        if (item.kind === "message") dropImages(item, "but the turn that had them failed");
       this.#workStart = this.#items.length;
     }
   }
@@ -174,8 +190,12 @@ export class CatchUp {
       return;
     }
     const changed = call.kind === "edit" && status === "ok" ? [call.title] : undefined;
-    const item = { kind: "call", tool: call.tool, title: call.title, status, output, changed } as const;
+    const item = { kind: "call", tool: call.tool, title: call.title, status, output, changed } satisfies HistoryItem;
     this.#items.push(item);
+    for (const old of this.#withOutput.add(item, weightOfOutput(output))) {
+      if (old.output.length > AGED_OUTPUT_CHARACTERS)
+        old.output = `${detachedStart(old.output, AGED_OUTPUT_CHARACTERS)} ${GAP}`;
+    }
     if (call.isOwn) this.#ownCalls.add(item);
     if (isWork(item)) this.#confirmKnown();
   }
@@ -183,6 +203,11 @@ export class CatchUp {
   #confirmKnown(): void {
     if (this.#isAttached) this.#known = this.#items.length;
   }
+}
+
+function dropImages(message: Message, why: string): void {
+  if (message.images?.length) message.text = withImagesNote(message.text, message.images.length, why);
+  message.images = undefined;
 }
 
 /** Says whether an agent produced the item. An `unknown` or `cancelled` result comes from Tiller, not an agent. */

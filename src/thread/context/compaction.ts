@@ -96,7 +96,7 @@ export function renderWork(segments: Segment[], limitBytes: number): string {
 function describe(entry: ContextEntry): string[] {
   switch (entry.role) {
     case "user":
-      return [`Message:\n${quote(entry.text)}`];
+      return [`Message:\n${quote(entry.text.slice(0, LONGEST_EXCERPT))}`];
     case "tool":
       return [`${entry.failed ? "Failure" : "Result"}:\n${quote(entry.output.slice(0, LONGEST_EXCERPT))}`];
     case "assistant":
@@ -121,7 +121,7 @@ export function renderSummary(
 ): { text: string; isWhole: boolean } {
   const said = messages
     .filter(({ seq }) => seq <= through)
-    .map(({ seq, text }) => ({ seq, whole: `The person:\n${quote(text)}`, kept: "" }));
+    .map(({ seq, text }) => ({ seq, whole: `The person:\n${quote(text.slice(0, budgetBytes))}`, kept: "" }));
   const current = said.filter(({ seq }) => seq >= workStart);
   // The first message usually says what the whole thread is for.
   const mostImportant = [...new Set([...current.slice(0, 1), ...said.slice(0, 1), ...current.toReversed()])];

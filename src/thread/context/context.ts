@@ -3,6 +3,7 @@
 import type { JsonObject } from "../../base/json.ts";
 import { bytesOf } from "../../base/quoting.ts";
 import type { Compaction, Content, Image } from "../events.ts";
+import { AGED_OUT, AgeingQueue, weightOfImages, weightOfOutput, withImagesNote } from "./ageing.ts";
 import { type Sighting, withoutReads } from "./sightings.ts";
 
 export type ContextPart =
@@ -46,7 +47,10 @@ interface Head {
 
 const CLEARED = "[This output was left out to make room. Make the call again if you need it, and it changes nothing.]";
 const CLEARED_UNKNOWN = "[Left out to make room. The outcome is unknown. Check what it did before you repeat it.]";
-/** Estimated sizes of an image, and of the framing that a wire format puts around each entry or call. */
+/**
+ * The bytes of text that take as many tokens as an image does, and the size of the framing that a wire format puts
+ * around each entry or call.
+ */
 const IMAGE_BYTES = 5000;
 const FRAME_BYTES = 24;
 
@@ -56,11 +60,13 @@ export class ModelContext {
   /** The estimated size of `entries`, in bytes. */
   size = 0;
   entries: ContextEntry[] = [];
-  /** The segments since the last summary, with nothing trimmed. */
+  /** The segments since the last summary. They lack only what has aged out. */
   #segments: Segment[] = [];
   #summary: Head | undefined;
   #handoff: Head | undefined;
   #trim: Trim & { through: number } = { through: 0 };
+  readonly #withImages = new AgeingQueue<Segment>();
+  readonly #withOutput = new AgeingQueue<Segment>();
 
   get head(): Content | undefined {
     return (this.#handoff ?? this.#summary)?.entry;
@@ -89,6 +95,19 @@ export class ModelContext {
     this.#segments.push(segment);
     this.entries.push(...segment.entries);
     this.size += sizeOf(segment.entries);
+
+    const images = segment.entries.flatMap((entry) => (entry.role === "assistant" ? [] : (entry.images ?? [])));
+    const output = segment.entries.reduce(
+      (sum, entry) => sum + (entry.role === "tool" ? weightOfOutput(entry.output) : 0),
+      0,
+    );
+    const [oldImages, oldOutput] = [
+      this.#withImages.add(segment, weightOfImages(images)),
+      this.#withOutput.add(segment, output),
+    ];
+    for (const old of oldImages) old.entries = old.entries.map(withoutImages);
+    for (const old of oldOutput) old.entries = trimmed(old, { clearedThrough: old.seq });
+    if (oldImages.length + oldOutput.length > 0) this.#rebuild();
   }
 
   /** Replaces the history up to `seq` with a handoff's text. Without a text, it restores the real history. */
@@ -104,6 +123,8 @@ export class ModelContext {
       this.#summary = { through: summary.through, entry: { role: "user", text: summary.text } };
       this.#segments = this.segments.filter((segment) => segment.seq > summary.through);
       this.#handoff = undefined;
+      const kept = new Set(this.#segments);
+      for (const queue of [this.#withImages, this.#withOutput]) queue.keepOnly((segment) => kept.has(segment));
     }
     this.#trim = { through: seq, clearedThrough, outputLimit };
     this.#rebuild();
@@ -136,6 +157,17 @@ export function trimmed({ seq, entries }: Segment, trim: Trim): ContextEntry[] {
     const ends = [output.slice(0, outputLimit / 2), output.slice(output.length - outputLimit / 2)];
     return { ...cut, output: ends.join(gap).toWellFormed() };
   });
+}
+
+function withoutImages(entry: ContextEntry): ContextEntry {
+  if (entry.role === "assistant" || !entry.images?.length) return entry;
+  const { images, ...rest } = entry;
+  if (rest.role === "user") return { ...rest, text: withImagesNote(rest.text, images.length, AGED_OUT) };
+  return {
+    ...rest,
+    output: withImagesNote(rest.output, images.length, AGED_OUT),
+    sightings: withoutReads(rest.sightings),
+  };
 }
 
 export function sightingsOf(entries: readonly ContextEntry[]): Sighting[] {

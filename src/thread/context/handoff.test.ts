@@ -1,5 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { CatchUp } from "./catch-up.ts";
 import { renderHandoff } from "./handoff.ts";
 
 const message = (text) => ({ kind: "message", text });
@@ -79,4 +80,20 @@ test("whatever happened, a handoff fits and is well formed", () => {
     },
   );
   return fc.assert(property, { seed: 5, numRuns: 200 });
+});
+
+test.each([
+  ["model_refused", 0],
+  ["host_crashed", 1],
+])("after a turn that ended with %s, the next message comes with %i of its images", (code, count) => {
+  const catchUp = new CatchUp("key");
+  const events = [
+    { type: "message.accepted", message: "a", text: "Look", images: [{ mimeType: "image/png", data: "AAAA" }] },
+    { type: "turn.started", messages: ["a"] },
+    { type: "turn.ended", outcome: "failed", reason: { code } },
+    { type: "message.accepted", message: "b", text: "Never mind" },
+    { type: "turn.started", messages: ["b"] },
+  ];
+  for (const [index, event] of events.entries()) catchUp.apply({ seq: index + 1, ...event });
+  expect(catchUp.prompt({ contextWindow: 100_000, source: "" }).images).toHaveLength(count);
 });

@@ -127,7 +127,9 @@ function resume(draft: Draft, { target, waitForQuota }: CommandOf<"resume">, cat
   if (resumed) startTurn(draft, draft.nextId("turn"), [], { ...last?.options, ...(waitForQuota && { waitForQuota }) });
   const isPaused = draft.state.turn?.pausedUntil !== undefined;
   if (turn && isPaused) draft.emit({ type: "turn.continued", turn: turn.id });
-  if (released > 0) draft.emit({ type: "queue.released" });
+  // Steering such as "do not delete that" must be read before the work that it was meant for goes on.
+  const steers = resumed && inbox.some(({ wasSteering }) => wasSteering) ? true : undefined;
+  if (released > 0) draft.emit({ type: "queue.released", steers });
   if (draft.state.turn === undefined) startNextTurn(draft);
   return { resumed: resumed || turn?.pausedUntil !== undefined, released };
 }

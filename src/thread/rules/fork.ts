@@ -16,24 +16,31 @@ interface ForkOrigin {
 /** These fields hold an id that begins with the thread's id. */
 const ID_FIELDS = ["turn", "operation", "request", "session"];
 
-/** Copies a log that ends between turns into a fork. Each event keeps its `seq`, since later events refer to it. */
-export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd, worktree, target }: ForkOrigin): void {
-  const { id } = draft.state;
-  draft.isCopy = true;
-  for (const event of log) {
-    const ids = Object.entries(event).flatMap(([field, value]) =>
-      ID_FIELDS.includes(field) && typeof value === "string" ? [[field, value.replace(from.id, id)]] : [],
-    );
-    const copy: ThreadEvent = { ...event, ...Object.fromEntries(ids) };
-    if (copy.type === "thread.created") draft.emit({ ...copy, thread: id, cwd, worktree, parent: undefined });
-    else if (copy.type === "thread.relocated") draft.emit({ ...copy, cwd, origin: worktree?.origin });
+/** Returns the fork's copy of an event of its source. It keeps its `seq`, since later events refer to that. */
+export function forkedEvent(event: ThreadEvent, fork: string, { from, cwd, worktree }: ForkOrigin): ThreadEvent {
+  const ids = Object.entries(event).flatMap(([field, value]) =>
+    ID_FIELDS.includes(field) && typeof value === "string" ? [[field, value.replace(from.id, fork)]] : [],
+  );
+  const copy: ThreadEvent = { ...event, ...Object.fromEntries(ids) };
+  switch (copy.type) {
+    case "thread.created":
+      return { ...copy, thread: fork, cwd, worktree, parent: undefined };
+    case "thread.relocated":
+      return { ...copy, cwd, origin: worktree?.origin };
     // Two threads must never write to one conversation.
-    else if (copy.type === "session.started") draft.emit({ ...copy, conversation: undefined });
+    case "session.started":
+      return { ...copy, conversation: undefined };
     // Daily usage is summed from `byAgent`, and the source thread already counts these turns.
-    else if (copy.type === "turn.ended") draft.emit({ ...copy, byAgent: undefined });
-    else draft.emit(copy);
+    case "turn.ended":
+      return { ...copy, byAgent: undefined };
+    default:
+      return copy;
   }
-  if (endsWhileWriting(log)) draft.emit({ type: "files.written", untouched: [] });
+}
+
+/** Ends a copied log, which must stop between turns, and makes it a fork. */
+export function finishFork(draft: Draft, { from, number, target }: ForkOrigin, isWriting: boolean): void {
+  if (isWriting) draft.emit({ type: "files.written", untouched: [] });
   endSession(draft);
   for (const { id: message } of draft.state.inbox) draft.emit({ type: "message.dropped", message });
   draft.emit({ type: "thread.forked", from: from.id, number });
@@ -42,8 +49,7 @@ export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd,
   configure(draft, { ...target, mode });
 }
 
-/** Whether a log has recorded a rewind, an undo or an apply, but not yet that its files were written. */
-export function endsWhileWriting(log: ThreadEvent[]): boolean {
-  const last = log.findLast((event) => event.type === "files.written" || ("writing" in event && event.writing));
-  return last !== undefined && last.type !== "files.written";
+/** Folds whether a log has recorded a rewind, an undo or an apply, but not yet that its files were written. */
+export function isWritingAfter(wasWriting: boolean, event: ThreadEvent): boolean {
+  return event.type !== "files.written" && (wasWriting || ("writing" in event && Boolean(event.writing)));
 }

@@ -1,10 +1,9 @@
 // The rules for a log that comes from another home.
 
-import { type EventOf, MODES, type Mode, type Target, type ThreadEvent, type TurnOptions } from "../events.ts";
+import { type EventOf, MODES, type Mode, type Target, type ThreadEvent } from "../events.ts";
 import { MAX_QUEUED_MESSAGES } from "../limits.ts";
 import type { ThreadState } from "../state.ts";
 import type { Draft } from "./draft.ts";
-import { endsWhileWriting } from "./fork.ts";
 import { isWider } from "./switching.ts";
 import { endSession, endTurn } from "./turns.ts";
 
@@ -37,30 +36,51 @@ export function objectionTo(event: ThreadEvent, { seq, turn, last, inbox }: Thre
 /** The folder in which an imported thread will work, and its parent if it is a subagent. */
 export type ImportDestination = Pick<EventOf<"thread.created">, "cwd" | "parent">;
 
-/**
- * Copies the log without its references to anything outside the home, and ends all work that it left open. The
- * thread's mode is capped at `widest`, and the returned sentences tell the person what that took away. `exported` is
- * the state that `log` folds to.
- */
-export function writeImport(
-  draft: Draft,
-  log: ThreadEvent[],
-  exported: ThreadState,
-  destination: ImportDestination,
-  widest: Mode,
-): string[] {
-  draft.isCopy = true;
-  for (const event of log.map((given) => restricted(given, exported, widest))) {
+/** Returns an event without its references to anything outside the home. A mode to return to is capped at `widest`. */
+export function importedEvent(event: ThreadEvent, destination: ImportDestination, widest: Mode): ThreadEvent {
+  switch (event.type) {
     // Deleting a thread deletes its worktree, so an imported file must never be able to name a worktree.
-    if (event.type === "thread.created") draft.emit({ ...event, ...destination, worktree: undefined });
-    else if (event.type === "thread.relocated") draft.emit({ ...event, cwd: destination.cwd, origin: undefined });
+    case "thread.created":
+      return { ...event, ...destination, worktree: undefined };
+    case "thread.relocated":
+      return { ...event, cwd: destination.cwd, origin: undefined };
     // The conversation is on another machine, or belongs to the thread that was exported.
-    else if (event.type === "session.started") draft.emit({ ...event, conversation: undefined });
-    else draft.emit(event);
+    case "session.started":
+      return { ...event, conversation: undefined };
+    case "thread.switched":
+      return { ...event, firstChoice: capped(event.firstChoice, widest) };
+    default:
+      return event;
   }
+}
+
+/**
+ * Removes from an event what could widen the thread's permissions later: a held message's mode, and a `--verify`
+ * command that would run again. Returns undefined if it has neither. Only the end of the log shows which events those
+ * are, so `exported` is the state at the end. Without it, every event that could be one is restricted.
+ */
+export function restricted(event: ThreadEvent, widest: Mode, exported?: ThreadState): ThreadEvent | undefined {
+  if (event.type !== "message.accepted" && event.type !== "turn.started") return undefined;
+  const hasCheck = event.options?.verify !== undefined && widest !== "full";
+  const options = hasCheck ? { ...event.options, verify: undefined } : event.options;
+  if (event.type === "turn.started")
+    return hasCheck && (!exported || event.seq === resumableTurn(exported)?.seq) ? { ...event, options } : undefined;
+  const isUnread = exported?.inbox.some(({ id }) => id === event.message) ?? true;
+  const target = capped(event.target, widest);
+  return isUnread && (hasCheck || target !== event.target) ? { ...event, target, options } : undefined;
+}
+
+function capped(target: Target | undefined, widest: Mode): Target | undefined {
+  return isWider(target?.mode, widest) ? { ...target, mode: widest } : target;
+}
+
+/**
+ * Ends all work that a copied log left open, and caps the thread's mode at `widest`. The returned sentences tell the
+ * person what that took away. `exported` is the state that the file's own events fold to.
+ */
+export function finishImport(draft: Draft, exported: ThreadState, widest: Mode, isWriting: boolean): string[] {
   const { snapshots, inbox } = draft.state;
-  if (endsWhileWriting(log))
-    draft.emit({ type: "files.written", untouched: [], error: "The thread was exported meanwhile." });
+  if (isWriting) draft.emit({ type: "files.written", untouched: [], error: "The thread was exported meanwhile." });
   if (snapshots?.open !== undefined)
     draft.emit({ type: "snapshot.missed", number: snapshots.number, why: "It was exported before it ended." });
   if (inbox.some(({ place }) => place !== "held")) draft.emit({ type: "queue.held" });
@@ -72,28 +92,6 @@ export function writeImport(
   if (isWider(draft.state.target.mode, widest)) draft.emit({ type: "thread.configured", mode: widest });
   for (const text of restrictions) draft.emit({ type: "notice", text });
   return restrictions;
-}
-
-/**
- * Removes what could widen the thread's permissions later: a held message's mode, the mode after a fallback, and a
- * `--verify` command that would run again.
- */
-function restricted(event: ThreadEvent, exported: ThreadState, widest: Mode): ThreadEvent {
-  const capped = (target?: Target) => (isWider(target?.mode, widest) ? { ...target, mode: widest } : target);
-  const unchecked = (options?: TurnOptions) =>
-    options?.verify === undefined || widest === "full" ? options : { ...options, verify: undefined };
-  switch (event.type) {
-    case "thread.switched":
-      return { ...event, firstChoice: capped(event.firstChoice) };
-    case "message.accepted": {
-      const isUnread = exported.inbox.some(({ id }) => id === event.message);
-      return isUnread ? { ...event, target: capped(event.target), options: unchecked(event.options) } : event;
-    }
-    case "turn.started":
-      return event.seq === resumableTurn(exported)?.seq ? { ...event, options: unchecked(event.options) } : event;
-    default:
-      return event;
-  }
 }
 
 function restrictionsOn(exported: ThreadState, widest: Mode): string[] {

@@ -78,10 +78,18 @@ export function waitsThroughOutage(thread: ThreadState): boolean {
 }
 
 /** Returns the reason why a turn that a crash cut off must not go on by itself, or undefined if it may. */
-export function reasonToStayDown(thread: ThreadState, downMs: number, maxDownMs: number): Reason | undefined {
+export function reasonToStayDown(
+  thread: ThreadState,
+  downMs: number,
+  maxDownMs: number,
+  maxRecoveries = MAX_RECOVERIES,
+): Reason | undefined {
   if (waitsThroughOutage(thread)) return undefined;
-  if ((thread.turn?.recoveries ?? 0) >= MAX_RECOVERIES) {
-    return { code: "host_crashed", message: `The host died again after ${MAX_RECOVERIES} recoveries of this turn.` };
+  if ((thread.turn?.recoveries ?? 0) >= maxRecoveries) {
+    return {
+      code: "host_crashed",
+      message: `The host died again after ${thread.turn?.recoveries} recoveries of this turn.`,
+    };
   }
   if (downMs <= maxDownMs) return undefined;
   const time = downMs < 120_000 ? `${Math.ceil(downMs / 1000)} s` : `${Math.round(downMs / 60_000)} minutes`;
@@ -89,11 +97,11 @@ export function reasonToStayDown(thread: ThreadState, downMs: number, maxDownMs:
 }
 
 /** Records a crash, and settles the calls that cannot be repeated or checked. The native agent resolves the rest. */
-export function recoverTurn(draft: Draft): void {
+export function recoverTurn(draft: Draft, isBlameless = false): void {
   const { turn, session } = draft.state;
   if (turn === undefined) return;
   keepCutSpeech(draft);
-  draft.emit({ type: "turn.recovered", turn: turn.id, died: "host" });
+  draft.emit({ type: "turn.recovered", turn: turn.id, died: "host", blameless: isBlameless || undefined });
   if (session === undefined) {
     for (const operation of turn.operations) {
       if (operation.prepared?.recovery === "never") abandon(draft, operation, HOST_DIED);

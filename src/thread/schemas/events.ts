@@ -151,10 +151,18 @@ export const EventBody = z.discriminatedUnion("type", [
   event("message.moved", { message: name, position: count }),
   event("message.dropped", { message: name }),
   event("queue.held", {}),
-  event("queue.released", {}),
+  event("queue.released", {
+    /** The messages that were steering when they were held steer the resumed turn. */
+    steers: flag,
+  }),
   // A turn with no messages resumes the work of the turn before it.
   event("turn.started", { turn: name, number: count, messages: texts, options: TurnOptions.optional() }),
-  event("turn.recovered", { turn: name, died: z.enum(["host", "agent"]) }),
+  event("turn.recovered", {
+    turn: name,
+    died: z.enum(["host", "agent"]),
+    /** Another turn has been found to kill the host, so this turn's count of recoveries begins again. */
+    blameless: flag,
+  }),
   // The turn waits for quota.
   event("turn.paused", { turn: name, until: z.number().min(0).max(LATEST_TIME), reason: Reason }),
   event("turn.continued", { turn: name }),

@@ -5,12 +5,13 @@ import { isStoreFile } from "../../config/home.ts";
 import type { Files } from "../../system/files/files.ts";
 import { lockedFileFailure } from "../../system/files/locked-files.ts";
 import { hashOf } from "../../system/hash.ts";
+import { type Computation, runHere } from "../../system/processes/offload.ts";
 import type { FileChange, ToolResult } from "../../thread/events.ts";
-import { MAX_EDITED_FILE_BYTES } from "../limits.ts";
+import { MAX_BYTES_EDITED_IN_HOST, MAX_EDITED_FILE_BYTES } from "../limits.ts";
 import { formatSize } from "../output/excerpt.ts";
 import { hardLinksOf, locate, shownPath } from "../paths.ts";
 import type { Plan, ToolContext } from "../tool.ts";
-import { joinDiffs, unifiedDiff } from "./diff.ts";
+import { type Comparison, diffFiles } from "./diff.ts";
 import { refuseUnseen } from "./unseen.ts";
 import { type EditedFile, hashOfFile, knownAfter, versionOf } from "./versions.ts";
 import { writeAll } from "./write-all.ts";
@@ -48,6 +49,15 @@ export async function openForChange(given: string, context: ToolContext): Promis
   }
 }
 
+/** Works out a file's new content, in a helper process if the file is large. */
+export function computeEdit<Input extends { bytes: Buffer }, Output>(
+  computation: Computation<Input, Output>,
+  input: Input,
+  { system, signal }: ToolContext,
+): Promise<Output> {
+  return (input.bytes.length > MAX_BYTES_EDITED_IN_HOST ? system.offload : runHere)(computation, input, signal);
+}
+
 export function tooLarge(name: string): Error {
   const limit = formatSize(MAX_EDITED_FILE_BYTES);
   return new Error(`${name} is or would be over the ${limit} limit for an edited file. Change it with shell instead.`);
@@ -58,8 +68,8 @@ function changedSince(name: string, when: string): Error {
 }
 
 /** Returns a plan that makes the changes in order. It makes either all of them or none. */
-export function planChanges(changes: PlannedChange[], summary: string, context: ToolContext): Plan {
-  const { files } = context.system;
+export async function planChanges(changes: PlannedChange[], summary: string, context: ToolContext): Promise<Plan> {
+  const { files, offload } = context.system;
   for (const change of changes) checkChange(change, changes, context);
   const steps = changes.map((change) => {
     const { subject, bytes } = change;
@@ -74,7 +84,11 @@ export function planChanges(changes: PlannedChange[], summary: string, context: 
     ...links.map((link) => ({ path: link, before, after, linkOf: path })),
   ]);
   const names = steps.map(({ name }) => name).join(", ");
-  const diff = joinDiffs(changes.flatMap((change) => diffsOf(change, changes)));
+  const diff = await diffFiles(
+    changes.flatMap((change) => comparisonsOf(change, changes)),
+    offload,
+    context.signal,
+  );
 
   const replace = async (): Promise<ToolResult> => {
     // Check each file again. An approval can take hours, and meanwhile a file can change or its folder become a link.
@@ -121,18 +135,20 @@ function notesOnLinks({ subject: { name, old, links }, bytes }: PlannedChange, c
   return [...(inside ? [kept] : []), ...(links.outside > 0 ? [left] : [])];
 }
 
-/** Returns the diffs for one change. A moved file is compared with its source, so only its edits are shown. */
-function diffsOf(change: PlannedChange, all: PlannedChange[]): string[] {
+/**
+ * Returns the texts to compare for one change. A moved file is compared with its source, so only its edits are shown.
+ */
+function comparisonsOf(change: PlannedChange, all: PlannedChange[]): Comparison[] {
   const { subject, bytes } = change;
   const origin = movedFrom(change);
   const shown = ({ old }: EditedFile) => old && (old.text ?? `[${formatSize(old.bytes.length)} of binary data]\n`);
   const before = all.some((other) => movedFrom(other) === subject) ? undefined : shown(subject);
   if (origin === undefined) {
-    return before === undefined && !bytes ? [] : [unifiedDiff(subject.name, before, bytes && decodeText(bytes))];
+    return before === undefined && !bytes ? [] : [[subject.name, before, bytes && decodeText(bytes)]];
   }
   const after = bytes && bytes !== origin.old?.bytes ? decodeText(bytes) : shown(origin);
-  const moved = unifiedDiff(origin.name, shown(origin), after, subject.name);
-  return before === undefined ? [moved] : [unifiedDiff(subject.name, before, undefined), moved];
+  const moved: Comparison = [origin.name, shown(origin), after, subject.name];
+  return before === undefined ? [moved] : [[subject.name, before, undefined], moved];
 }
 
 /** Holds the last queued write for each path. */

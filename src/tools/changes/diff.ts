@@ -1,5 +1,6 @@
 import { isAbsolute } from "node:path";
 import { formatPatch, OMIT_HEADERS, structuredPatch } from "diff";
+import { type Offload, runHere } from "../../system/processes/offload.ts";
 import { countBreaks, lineBreakOf, withLf } from "../files/lines.ts";
 import { MAX_DIFF_BYTES } from "../limits.ts";
 import { excerpt } from "../output/excerpt.ts";
@@ -8,21 +9,64 @@ import { overlap } from "./overlap.ts";
 const CONTEXT_LINES = 3;
 // These limits are counts, not times, because an approval includes its diff, which must be the same after a restart.
 const MAX_COMPARED_LINES = 200_000;
-const MAX_CHANGED_LINES = 2000;
-const MAX_COMPARISONS = 50_000_000;
+/** Past these limits, a change is shown as one block that replaces another. */
+const EFFORTS = {
+  full: { changedLines: 2000, comparisons: 50_000_000 },
+  quick: { changedLines: 800, comparisons: 5_000_000 },
+};
+const MAX_CHARACTERS_IN_HOST = 1_000_000;
 /** `joinDiffs` gives each file at least this many bytes, which is enough for its header and a few lines. */
 const MIN_SHARE_BYTES = 1000;
 
-/** Returns one file's diff. `before` is undefined for a new file, and `after` is undefined for a deleted one. */
-export function unifiedDiff(name: string, before: string | undefined, after: string | undefined, to = name): string {
+type Effort = typeof EFFORTS.full;
+
+/**
+ * `before` is undefined for a new file, and `after` is undefined for a deleted one. `to` is a moved file's new name.
+ */
+export type Comparison = [name: string, before: string | undefined, after: string | undefined, to?: string];
+
+export function unifiedDiff(...comparison: Comparison): string {
+  return diffWith(EFFORTS.full, comparison);
+}
+
+/** Returns a diff that takes little enough time for the host's main thread, whatever has changed. */
+export function quickDiff(...comparison: Comparison): string {
+  return diffWith(EFFORTS.quick, comparison);
+}
+
+function diffWith(effort: Effort, [name, before, after, to = name]: Comparison): string {
   const label = (prefix: string, path: string, text?: string) =>
     text === undefined ? "/dev/null" : isAbsolute(path) ? path : prefix + path;
   const header = `--- ${label("a/", name, before)}\n+++ ${label("b/", to, after)}\n`;
-  return excerpt(header + hunks(comparable(before ?? ""), comparable(after ?? "")), MAX_DIFF_BYTES);
+  return excerpt(header + hunks(comparable(before ?? ""), comparable(after ?? ""), effort), MAX_DIFF_BYTES);
+}
+
+export const DIFF_FILES = {
+  name: "diff files",
+  run: (comparisons: Comparison[]) => joinDiffs(comparisons.map((comparison) => unifiedDiff(...comparison))),
+};
+
+/**
+ * Returns the joined diffs of some files. The work grows with the square of the changed lines, so much is offloaded.
+ */
+export function diffFiles(comparisons: Comparison[], offload: Offload, signal?: AbortSignal): Promise<string> {
+  const characters = comparisons.reduce((sum, [, before = "", after = ""]) => sum + before.length + after.length, 0);
+  const isLight =
+    characters <= MAX_CHARACTERS_IN_HOST &&
+    comparisons.reduce((sum, [, before, after]) => sum + comparedLines(before, after) ** 2, 0) <=
+      EFFORTS.quick.changedLines ** 2;
+  return (isLight ? runHere : offload)(DIFF_FILES, comparisons, signal);
+}
+
+/** Counts the lines that have to be compared. A file that is new, or deleted, needs no comparison. */
+function comparedLines(before: string | undefined, after: string | undefined): number {
+  if (!before || !after) return 0;
+  const { start, kept } = unchangedEnds(before, after);
+  return countBreaks(before, start, before.length - kept) + countBreaks(after, start, after.length - kept);
 }
 
 /** Joins the diffs of several files. Long ones are shortened, never dropped, so that the person sees every file. */
-export function joinDiffs(diffs: string[]): string {
+function joinDiffs(diffs: string[]): string {
   let bytesLeft = MAX_DIFF_BYTES;
   let share = bytesLeft;
   const sizes = diffs.map((diff) => Buffer.byteLength(diff)).sort((a, b) => a - b);
@@ -38,14 +82,14 @@ function comparable(text: string): string {
   return lineBreakOf(text) === "\r" ? withLf(text) : text;
 }
 
-function hunks(before: string, after: string): string {
+function hunks(before: string, after: string, effort: Effort): string {
   if (before === after) return "";
   const { start, kept } = unchangedEnds(before, after);
   const removed = before.slice(start, before.length - kept);
   const added = after.slice(start, after.length - kept);
   const skipped = countBreaks(before, 0, start);
   const lines = countLines(removed) + countLines(added);
-  const options = { context: CONTEXT_LINES, maxEditLength: Math.min(MAX_CHANGED_LINES, MAX_COMPARISONS / lines) };
+  const options = { context: CONTEXT_LINES, maxEditLength: Math.min(effort.changedLines, effort.comparisons / lines) };
   const patch = lines <= MAX_COMPARED_LINES && structuredPatch("", "", removed, added, "", "", options);
   if (!patch) {
     const range = (text: string) => `${text === "" ? skipped : skipped + 1},${countLines(text)}`;

@@ -1,6 +1,7 @@
 import * as z from "zod";
+import { decodeText } from "../../base/text.ts";
 import { argumentsOf, filePath } from "../arguments.ts";
-import { openForChange, planChanges, tooLarge } from "../changes/change.ts";
+import { computeEdit, openForChange, planChanges, tooLarge } from "../changes/change.ts";
 import { overlap } from "../changes/overlap.ts";
 import { applySplices, type Splice } from "../changes/saving.ts";
 import { MAX_EDITED_FILE_BYTES, MAX_REPLACEMENTS } from "../limits.ts";
@@ -38,30 +39,47 @@ export const edit: Tool<z.infer<typeof schema>> = {
       throw new Error(`${name} does not exist. Check the path with glob, or create it with write.`);
     if (old.text === undefined) throw new Error(`${name} is a binary file, and edit changes only text.`);
 
-    const ending = lineBreakOf(old.text) === "\r" ? /\r\n?/g : /\r\n/g;
-    const wanted = oldText.toWellFormed().replace(ending, "\n");
-    const replacement = newText.toWellFormed().replace(ending, "\n");
-    if (wanted === "") throw new Error("oldText is empty. Quote the text next to the change, or use write.");
-    if (wanted === replacement) throw new Error("oldText and newText are the same, so there is nothing to change.");
-
-    const text = withLf(old.text);
-    const matches = findMatches(name, text, wanted, all);
-    const misindented = matches.filter((at) => missesIndentation(text, at, wanted, replacement));
-    if (misindented.length > 0) {
-      throw new Error(
-        `oldText has less indentation than ${nameLines(text, misindented)} of ${name}, so the lines after it might not ` +
-          "fit. Quote the line with all of its indentation, and indent newText to match.",
-      );
-    }
-    if (text.length + matches.length * (replacement.length - wanted.length) > MAX_EDITED_FILE_BYTES) {
-      throw tooLarge(name);
-    }
-    const bytes = applySplices(name, old.bytes, splicesOf(old.text, matches, wanted, replacement));
-    const count = matches.length === 1 ? "" : ` in ${matches.length} places`;
-    const summary = `Edited ${name}${count}, at ${nameLines(text, matches)}.`;
+    const input = { name, bytes: old.bytes, oldText, newText, all };
+    const { bytes, summary } = await computeEdit(REPLACE_TEXT, input, context);
     return planChanges([{ subject, bytes, source: subject }], summary, context);
   },
 };
+
+export const REPLACE_TEXT = { name: "replace text", run: replaceText };
+
+interface Replacement {
+  name: string;
+  bytes: Buffer;
+  oldText: string;
+  newText: string;
+  all: boolean;
+}
+
+function replaceText({ name, bytes, oldText, newText, all }: Replacement): { bytes: Buffer; summary: string } {
+  const whole = decodeText(bytes);
+  const ending = lineBreakOf(whole) === "\r" ? /\r\n?/g : /\r\n/g;
+  const wanted = oldText.toWellFormed().replace(ending, "\n");
+  const replacement = newText.toWellFormed().replace(ending, "\n");
+  if (wanted === "") throw new Error("oldText is empty. Quote the text next to the change, or use write.");
+  if (wanted === replacement) throw new Error("oldText and newText are the same, so there is nothing to change.");
+
+  const text = withLf(whole);
+  const matches = findMatches(name, text, wanted, all);
+  const misindented = matches.filter((at) => missesIndentation(text, at, wanted, replacement));
+  if (misindented.length > 0) {
+    throw new Error(
+      `oldText has less indentation than ${nameLines(text, misindented)} of ${name}, so the lines after it might not ` +
+        "fit. Quote the line with all of its indentation, and indent newText to match.",
+    );
+  }
+  if (text.length + matches.length * (replacement.length - wanted.length) > MAX_EDITED_FILE_BYTES) {
+    throw tooLarge(name);
+  }
+  const edited = applySplices(name, bytes, splicesOf(whole, matches, wanted, replacement));
+  const count = matches.length === 1 ? "" : ` in ${matches.length} places`;
+  const summary = `Edited ${name}${count}, at ${nameLines(text, matches)}.`;
+  return { bytes: edited, summary };
+}
 
 function findMatches(name: string, text: string, wanted: string, all: boolean): number[] {
   // Matches that overlap cannot all be replaced, but they do make a single replacement ambiguous.

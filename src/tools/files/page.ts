@@ -3,6 +3,7 @@ import { firstBytes, lastBytes } from "../output/excerpt.ts";
 import { lineBreakOf, numbered } from "./lines.ts";
 
 const KEPT_END_BYTES = MAX_READ_LINE_CHARS / 2;
+const PIECE_CHARACTERS = 256 * 1024;
 
 /** Selects numbered lines from text that arrives in pieces, and keeps no more than it will show. */
 export class LinePage {
@@ -36,6 +37,13 @@ export class LinePage {
       if (found >= 0) this.#endLine();
       start = end + 1;
     }
+  }
+
+  /** Adds a whole file's text, a piece at each step. Counting millions of short lines at once would take too long. */
+  *addInPieces(text: string): Generator<void> {
+    this.#lineBreak ??= lineBreakOf(text);
+    for (let start = 0; start < text.length; start += PIECE_CHARACTERS)
+      yield this.add(text.slice(start, start + PIECE_CHARACTERS));
   }
 
   end(): void {

@@ -90,9 +90,8 @@ test("shows the first frame of an animation", async () => {
 
 test.each([
   ["is a PNG image that is cut short or damaged", IMAGES.png.bytes.with(45, 7)],
-  ["over the limit of 3.75 MB", Buffer.concat([IMAGES.png.bytes], 4e6)],
-  ["over the limit of 3.75 MB", Buffer.concat([IMAGES.png.bytes], 21e6)],
-  ["8195x2 pixels, over the limit of 8000", IMAGES.gif.bytes.with(7, 0x20)],
+  ["over the limit of 20 MB", Buffer.concat([IMAGES.png.bytes], 21e6)],
+  ["8195x8194 pixels, over the limit of 64 million", IMAGES.gif.bytes.with(7, 0x20).with(9, 0x20)],
   ["1\t<html>Not found", "<html>Not found"],
   ["1\tGIF89a is a format", "GIF89a is a format"],
 ])("sends no image for a.png, and says: %s", async (message, content) => {

@@ -1,15 +1,16 @@
 import * as z from "zod";
 import { charsetOf, decodeText, isBinary, isUnicode } from "../../base/text.ts";
+import { Pacer } from "../../system/pacer.ts";
 import type { Sighting } from "../../thread/context/sightings.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { argumentsOf, filePath } from "../arguments.ts";
 import { UNKNOWN_ENCODING } from "../changes/saving.ts";
 import { versionOf } from "../changes/versions.ts";
+import { imageResult } from "../images/fit.ts";
 import { DEFAULT_READ_LINES, MAX_OUTPUT_BYTES, MAX_READ_SCAN_BYTES } from "../limits.ts";
 import { formatSize, linesWithin } from "../output/excerpt.ts";
 import { locate, readAccess, shownPath } from "../paths.ts";
 import type { Tool, ToolContext } from "../tool.ts";
-import { imageResult } from "./image.ts";
 import { LinePage } from "./page.ts";
 
 const CHUNK_BYTES = 1024 * 1024;
@@ -57,11 +58,11 @@ async function show(path: string, first: number, limit: number, context: ToolCon
         { type: "read", path, hash, first, last, total },
       ];
       if (isBinary(bytes)) {
-        const result = binaryResult(name, bytes, bytes.length);
+        const result = await binaryResult(name, bytes, bytes.length, context);
         return { ...result, seen, ...(result.images && { sightings: lines(1, 1, 1) }) };
       }
       const page = new LinePage(first, limit);
-      page.add(decodeText(bytes));
+      await new Pacer(context.system.clock, context.signal).each(page.addInPieces(decodeText(bytes)));
       page.end();
       if (page.counted === 0) return { status: "ok", output: `${name} is empty.`, seen };
       const { status, output } = formatPage(name, page, first);
@@ -92,7 +93,7 @@ async function showLarge(path: string, size: number, first: number, limit: numbe
   const page = new LinePage(first, limit);
   const { files } = context.system;
   const start = await files.read(path, 0, CHUNK_BYTES);
-  if (isBinary(start)) return binaryResult(name, start, size);
+  if (isBinary(start)) return binaryResult(name, start, size, context);
   const decoder = new TextDecoder(charsetOf(start, false));
   const note = encodingNote(name, isUnicode(start, false));
   for (let offset = 0; !page.full && offset < MAX_READ_SCAN_BYTES; offset += CHUNK_BYTES) {
@@ -128,8 +129,8 @@ function continuationNote(what: string, first: number, count: number, total: num
   return last < total ? `\n[${what} ${first}-${last} of ${total}. Continue with offset ${last + 1}.]` : "";
 }
 
-function binaryResult(name: string, start: Buffer, size: number): ToolResult {
+async function binaryResult(name: string, start: Buffer, size: number, context: ToolContext): Promise<ToolResult> {
   const shows = "read shows only text and PNG, JPEG, GIF and WebP images";
   const output = `${name} is a binary file (${formatSize(size)}), and ${shows}. Inspect it with shell.`;
-  return imageResult(name, start, size) ?? { status: "error", output };
+  return (await imageResult(name, start, context, size)) ?? { status: "error", output };
 }

@@ -1,6 +1,6 @@
 // Manages one MCP server across turns: it starts the server, lists its tools, and restarts it when it has died.
 import { stripVTControlCharacters } from "node:util";
-import { within } from "../../system/clock.ts";
+import { patient, within } from "../../system/clock.ts";
 import { hashOf } from "../../system/hash.ts";
 import type { System } from "../../system/system.ts";
 import { abridge, lastBytes } from "../output/excerpt.ts";
@@ -92,15 +92,17 @@ export class Server {
   #start(): Promise<void> {
     const { clock } = this.#system;
     this.#starting ??= (async () => {
-      const began = clock.now();
+      const began = clock.elapsed();
       const limitMs = Math.max(START_LIMIT_MS, this.spec.startSeconds * 1000);
-      const cancel = clock.after(limitMs, () => this.#connection?.close(`it did not start in ${limitMs / 1000} s.`));
+      const cancel = patient(clock).after(limitMs, () =>
+        this.#connection?.close(`it did not start in ${limitMs / 1000} s.`),
+      );
       await this.#open(this.spec.route);
       cancel();
       this.#starting = undefined;
       if (this.#isClosed) return;
       this.#lastFailure = this.#ready ? undefined : this.#whyNotReady();
-      if (this.#ready || clock.now() - began < SHORT_WAIT_MS) slow.delete(this.identity);
+      if (this.#ready || clock.elapsed() - began < SHORT_WAIT_MS) slow.delete(this.identity);
       else this.#rememberSlow();
     })();
     return this.#starting;

@@ -1,10 +1,12 @@
 // Wraps one tool of an MCP server as a Tiller tool.
 
 import { isDeepStrictEqual } from "node:util";
-import { inspectImage } from "../../base/images.ts";
+import { type InspectedImage, inspectImage } from "../../base/images.ts";
 import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
-import type { Image, ToolResult } from "../../thread/events.ts";
+import { patient } from "../../system/clock.ts";
+import type { ToolResult } from "../../thread/events.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
+import { fitImage } from "../images/fit.ts";
 import { reportText } from "../output/capture.ts";
 import { abridge } from "../output/excerpt.ts";
 import { previewer } from "../output/preview.ts";
@@ -54,7 +56,8 @@ async function callInTime(
   context: ToolContext,
 ): Promise<McpOutcome> {
   const late = new AbortController();
-  const after = (seconds: number, why: string) => context.system.clock.after(seconds * 1000, () => late.abort(why));
+  const after = (seconds: number, why: string) =>
+    patient(context.system.clock).after(seconds * 1000, () => late.abort(why));
   const watchSilence = () => after(silenceSeconds, `it was silent for ${silenceSeconds} s, its "timeoutSeconds".`);
   const limitSeconds = Math.max(CALL_LIMIT_SECONDS, silenceSeconds);
   const cancelLimit = after(limitSeconds, `the call reached its limit of ${limitSeconds} s.`);
@@ -77,8 +80,9 @@ async function callInTime(
 /** Converts a server's result to the text and images that the model gets. */
 async function resultOf(result: JsonObject, context: ToolContext): Promise<ToolResult> {
   const { content = [], structuredContent = null, isError } = result;
-  const images: Image[] = [];
-  const texts = [content].flat().flatMap((block) => textOf(block, images) ?? []);
+  const found: InspectedImage[] = [];
+  const texts = [content].flat().flatMap((block) => textOf(block, found) ?? []);
+  const images = await Array.fromAsync(found, (image) => fitImage(image, context));
   // Most servers repeat their structured content as text, so add it only if this server did not.
   if (structuredContent !== null && !texts.some((text) => isDeepStrictEqual(parseObject(text), structuredContent))) {
     texts.push(JSON.stringify(structuredContent));
@@ -87,7 +91,7 @@ async function resultOf(result: JsonObject, context: ToolContext): Promise<ToolR
   return { status: isError === true ? "error" : "ok", output, images: images.length > 0 ? images : undefined };
 }
 
-function textOf(block: Json, images: Image[]): string | undefined {
+function textOf(block: Json, images: InspectedImage[]): string | undefined {
   if (!isRecord(block)) return block === null ? undefined : String(block);
   const fields = isRecord(block.resource) ? block.resource : block;
   const { type, text, uri, name, description, mimeType, data, blob } = fields;
@@ -103,6 +107,6 @@ function textOf(block: Json, images: Image[]): string | undefined {
   if (image === undefined) return `[Left out, since it is no text or image that a model reads: ${label}]`;
   if ("problem" in image) return `[Left out, since it ${image.problem}]`;
   if (images.length >= MAX_RESULT_IMAGES) return `[An image is left out: the limit is ${MAX_RESULT_IMAGES} a call.]`;
-  images.push({ mimeType: image.mimeType, data: Buffer.from(image.bytes).toString("base64") });
+  images.push(image);
   return `[Image ${images.length}]`;
 }

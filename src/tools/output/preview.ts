@@ -10,7 +10,7 @@ export function previewer(context: ToolContext): (chunk: Buffer) => void {
   let left = MAX_PREVIEW_BYTES;
   let skipping = false;
   return (chunk) => {
-    const now = context.system.clock.now();
+    const now = context.system.clock.elapsed();
     if (now >= second.endsAt) second = { endsAt: now + 1000, left: MAX_PREVIEW_BYTES_PER_SECOND };
     const allowed = Math.min(second.left, left);
     if (skipping && allowed === 0) return;

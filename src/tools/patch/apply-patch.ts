@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { messageOf } from "../../base/failure.ts";
 import { isBinary } from "../../base/text.ts";
+import { Pacer } from "../../system/pacer.ts";
 import { argumentsOf } from "../arguments.ts";
-import { movedFrom, openForChange, type PlannedChange, planChanges } from "../changes/change.ts";
+import { computeEdit, movedFrom, openForChange, type PlannedChange, planChanges } from "../changes/change.ts";
 import { encodeLike } from "../changes/saving.ts";
 import type { EditedFile } from "../changes/versions.ts";
 import { MAX_PATCHED_BYTES, MAX_PATCHED_FILES } from "../limits.ts";
@@ -10,7 +11,7 @@ import { formatSize } from "../output/excerpt.ts";
 import { editAccess, isLink, locate } from "../paths.ts";
 import type { Plan, Tool, ToolContext } from "../tool.ts";
 import { type Hunk, parsePatch, type Section } from "./format.ts";
-import { applyHunks } from "./hunks.ts";
+import { APPLY_HUNKS } from "./hunks.ts";
 
 const MAX_TITLED_FILES = 5;
 
@@ -90,12 +91,16 @@ export async function planPatch(patch: string, context: ToolContext, done = new 
       size += subject.old?.bytes.length ?? 0;
       if (size > MAX_PATCHED_BYTES) throw new Error(`Its files are over ${formatSize(MAX_PATCHED_BYTES)} together.`);
     }
-    const changes = outcomes.map(([path, outcome]) => changeOf(path, outcome, subjects));
+    const pacer = new Pacer(context.system.clock);
+    const changes = await Array.fromAsync(outcomes, async ([path, outcome]) => {
+      await pacer.pace();
+      return changeOf(path, outcome, subjects, context);
+    });
     const summary = changes.flatMap((change) => describe(change, changes)).join("\n");
     // A moved file is written before its source is replaced or deleted, so that a crash never loses its content.
     const rank = (change: PlannedChange) => (movedFrom(change) ? 0 : change.bytes ? 1 : 2);
     const ordered = changes.toSorted((one, other) => rank(one) - rank(other));
-    return planChanges(ordered, summary, context);
+    return await planChanges(ordered, summary, context);
   } catch (error) {
     throw new Error(`${messageOf(error)}\nNo file was changed.`);
   }
@@ -159,7 +164,12 @@ async function open({ given, existed }: FileOutcome, context: ToolContext): Prom
 
 type NotedChange = PlannedChange & { note: string };
 
-function changeOf(path: string, outcome: FileOutcome, subjects: Map<string, EditedFile>): NotedChange {
+async function changeOf(
+  path: string,
+  outcome: FileOutcome,
+  subjects: Map<string, EditedFile>,
+  context: ToolContext,
+): Promise<NotedChange> {
   const { content } = outcome;
   const subject = subjects.get(path);
   const source = subjects.get(sourceOf(content) ?? path);
@@ -171,7 +181,7 @@ function changeOf(path: string, outcome: FileOutcome, subjects: Map<string, Edit
   let made = { bytes: start ?? Buffer.of(), note: "" };
   for (const hunks of content.updates.filter(({ length }) => length > 0)) {
     if (isBinary(made.bytes)) throw new Error(`${source.name} is a binary file, and hunks change only text.`);
-    const { bytes, note } = applyHunks(source.name, made.bytes, hunks);
+    const { bytes, note } = await computeEdit(APPLY_HUNKS, { name: source.name, bytes: made.bytes, hunks }, context);
     made = { bytes, note: note || made.note };
   }
   return { subject, ...made, source: isNew ? undefined : source };

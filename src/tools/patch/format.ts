@@ -1,4 +1,5 @@
 // Parses the patch format of Codex, and tolerates the mistakes that models make in it. It is not a unified diff.
+import { MAX_PATCH_LINES } from "../limits.ts";
 import { abridge } from "../output/excerpt.ts";
 
 export interface HunkLine {
@@ -58,10 +59,10 @@ export function parsePatch(patch: string): Section[] {
 }
 
 function insideMarkers(patch: string): PatchLine[] {
-  const lines = patch
-    .toWellFormed()
-    .split(/\r?\n/)
-    .map((text, index) => ({ number: index + 1, text }));
+  const texts = patch.toWellFormed().split(/\r?\n/, MAX_PATCH_LINES + 1);
+  if (texts.length > MAX_PATCH_LINES)
+    throw new Error(`The patch is over the limit of ${MAX_PATCH_LINES} lines. Use several patches, or write.`);
+  const lines = texts.map((text, index) => ({ number: index + 1, text }));
   const written = lines.filter((line) => !isBlank(line));
   const isWrapped = OPENER.test(written[0]?.text.trim() ?? "");
   const first = written[isWrapped ? 1 : 0];

@@ -25,7 +25,12 @@ interface Replacement {
 
 type LocatedHunk = Match & { lines: HunkLine[] };
 
-export function applyHunks(name: string, bytes: Buffer, hunks: Hunk[]): { bytes: Buffer; note: string } {
+export const APPLY_HUNKS = { name: "apply hunks", run: applyHunks };
+
+function applyHunks({ name, bytes, hunks }: { name: string; bytes: Buffer; hunks: Hunk[] }): {
+  bytes: Buffer;
+  note: string;
+} {
   const text = decodeText(bytes);
   const search = new LineSearch(text === "" ? [] : withLf(text).replace(/\n$/, "").split("\n"));
   const replacements: Replacement[] = [];

@@ -2,7 +2,7 @@
 import { isAbsolute, resolve } from "node:path";
 import { repositoryOf } from "../../config/repository.ts";
 import { secretPaths } from "../../config/secrets/paths.ts";
-import { within } from "../../system/clock.ts";
+import { patient, within } from "../../system/clock.ts";
 import type { System } from "../../system/system.ts";
 import { isInside } from "../paths.ts";
 import type { ToolEnvironment } from "../tool.ts";
@@ -58,6 +58,6 @@ async function gitConfig({ system, env, cwd }: ToolEnvironment, root: string, ar
     owner: "git",
     onOutput: (chunk, stream) => void (stream === "stdout" && chunks.push(chunk)),
   });
-  await within(system.clock, GIT_LIMIT_MS, child.exited).catch(() => {});
+  await within(patient(system.clock), GIT_LIMIT_MS, child.exited).catch(() => {});
   return String(Buffer.concat(chunks)).split("\0");
 }

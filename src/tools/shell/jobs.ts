@@ -1,7 +1,7 @@
 // Jobs are commands that run in the background. Like any process of a thread, they end with a stop or with the host.
 
 import { StringDecoder } from "node:string_decoder";
-import { type Clock, sleep, within } from "../../system/clock.ts";
+import { type Clock, patient, sleep, within } from "../../system/clock.ts";
 import type { Child, Exit } from "../../system/processes/processes.ts";
 import type { SandboxLaunch } from "../../system/sandbox/policy.ts";
 import type { System } from "../../system/system.ts";
@@ -91,7 +91,7 @@ export class BackgroundJob {
       this.timedOutAfter = limitSeconds;
       void this.end();
     };
-    const cancel = limitSeconds === undefined ? undefined : clock.after(limitSeconds * 1000, timeOut);
+    const cancel = limitSeconds === undefined ? undefined : patient(clock).after(limitSeconds * 1000, timeOut);
     this.exited = this.#child.exited.finally(cancel).then((exit) => {
       this.#unread.add(Buffer.from(this.#held + this.#decoder.end()));
       this.exit = exit;

@@ -1,4 +1,4 @@
-import { within } from "../../system/clock.ts";
+import { patient, within } from "../../system/clock.ts";
 import type { Exit, ProcessSpec } from "../../system/processes/processes.ts";
 import { KILLED_EXIT_WAIT_MS } from "../limits.ts";
 import type { ToolContext } from "../tool.ts";
@@ -18,7 +18,7 @@ export async function supervise(command: SupervisedCommand, context: ToolContext
   if (signal.aborted) return "stopped";
   const child = system.processes.start({ ...spec, owner: context.thread });
   const running = Promise.race([child.exited, enough ?? child.exited]);
-  const outcome = await within(system.clock, limitSeconds * 1000, running, signal);
+  const outcome = await within(patient(system.clock), limitSeconds * 1000, running, signal);
   const finish = outcome ?? (signal.aborted ? "stopped" : "timeout");
   if (typeof finish === "string") {
     await child.end();

@@ -1,7 +1,7 @@
 // Sends one GET request for the web tools, with limits on time and size.
 
 import { codeOf, messageOf } from "../../base/failure.ts";
-import { within } from "../../system/clock.ts";
+import { patient, within } from "../../system/clock.ts";
 import { type HttpRequest, type HttpResponse, readText } from "../../system/network/http.ts";
 import { MAX_DOWNLOAD_BYTES, MAX_DOWNLOAD_SECONDS } from "../limits.ts";
 import { formatSize } from "../output/excerpt.ts";
@@ -45,7 +45,7 @@ export async function withTimeLimit<T>(
   context.signal.throwIfAborted();
   try {
     const working = work(abort.signal).then((value) => ({ value }));
-    const done = await within(context.system.clock, MAX_DOWNLOAD_SECONDS * 1000, working, context.signal);
+    const done = await within(patient(context.system.clock), MAX_DOWNLOAD_SECONDS * 1000, working, context.signal);
     if (done) return done.value;
     if (context.signal.aborted) throw new Error("the turn was stopped");
     throw new Error(`it took over the limit of ${MAX_DOWNLOAD_SECONDS} s`);

@@ -1,13 +1,11 @@
 // Converts HTML to Markdown. The library takes quadratic time or worse, so each page is converted in small pieces.
-import { sleep } from "../../system/clock.ts";
+import { Pacer } from "../../system/pacer.ts";
 import type { ToolContext } from "../tool.ts";
 import { piecesOf, plainText } from "./html-pieces.ts";
 
 const MAX_HTML_CHARACTERS = 3_000_000;
 const MAX_PIECE_MS = 500;
 const MAX_PAGE_MS = 10_000;
-/** The conversion yields to the host's other work after this long. */
-const SLICE_MS = 50;
 const NO_ESCAPES = [/(?!)/g, ""] as const;
 
 /** Converts a page. A piece that is too slow becomes plain text, and so does every piece after `MAX_PAGE_MS`. */
@@ -34,13 +32,11 @@ export async function markdownOf(html: string, { system: { clock }, signal }: To
 
   const title = plainText(/<title[^<>]{0,200}>([^<]{1,500})/i.exec(html.split(/<svg/i, 1)[0] ?? "")?.[1] ?? "");
   const parts = title === "" ? [] : [`Title: ${title}`];
-  const start = clock.now();
-  let yieldedAt = start;
+  const start = clock.elapsed();
+  const pacer = new Pacer(clock, signal);
   for (const piece of piecesOf(html.slice(0, MAX_HTML_CHARACTERS).replace(/\r\n?/g, "\n"))) {
-    parts.push(clock.now() - start < MAX_PAGE_MS ? convert(piece) : plainText(piece));
-    if (clock.now() - yieldedAt < SLICE_MS) continue;
-    await sleep(clock, 0, signal);
-    yieldedAt = clock.now();
+    parts.push(clock.elapsed() - start < MAX_PAGE_MS ? convert(piece) : plainText(piece));
+    await pacer.pace();
   }
   if (html.length > MAX_HTML_CHARACTERS)
     parts.push(`[Only the first ${MAX_HTML_CHARACTERS} characters of HTML are read.]`);

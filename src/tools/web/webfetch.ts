@@ -3,7 +3,7 @@ import { decodeText, detectEncoding, isBinary } from "../../base/text.ts";
 import { proxyFor } from "../../system/network/proxy.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { argumentsOf } from "../arguments.ts";
-import { imageResult } from "../files/image.ts";
+import { imageResult } from "../images/fit.ts";
 import { MAX_REDIRECTS } from "../limits.ts";
 import { reportText } from "../output/capture.ts";
 import { abridge } from "../output/excerpt.ts";
@@ -112,7 +112,7 @@ async function formatAnswer(url: URL, answer: Download, context: ToolContext): P
   if (shown === undefined) {
     const shows = "webfetch shows only text and PNG, JPEG, GIF and WebP images";
     const output = `${url} is ${abridge(type, 100) || "binary data"}, and ${shows}.`;
-    return imageResult(url.href, bytes) ?? { status: "error", output };
+    return (await imageResult(url.href, bytes, context)) ?? { status: "error", output };
   }
   if (shown.trim() === "")
     return { status: "ok", output: `${url} has no text${isHtml ? " without its scripts" : ""}.` };

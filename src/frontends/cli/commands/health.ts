@@ -7,9 +7,10 @@ import type { Ports } from "../ports.ts";
 export async function hostStatus(ports: Ports, { json }: JsonOption): Promise<void> {
   const status = await ports.hostStatus();
   if (status === undefined) return printResult(json, { running: false, pid: null }, "No host is running.");
-  const { pid, version, home, startedAt, turns } = status;
+  const { pid, version, home, startedAt, turns, longestStallMs, memoryBytes = 0 } = status;
   const words = `The host of ${home} is running: pid ${pid}, version ${version}, up ${duration(Date.now() - startedAt)}, ${plural(turns, "turn")}.`;
-  printResult(json, { running: true, ...status }, words);
+  const health = `It uses ${Math.round(memoryBytes / 1e6)} MB of memory. Its longest stall in the last 10 minutes was ${longestStallMs} ms.`;
+  printResult(json, { running: true, ...status }, longestStallMs === undefined ? words : `${words}\n${health}`);
 }
 
 export async function doctor(ports: Ports, { json }: JsonOption): Promise<number> {

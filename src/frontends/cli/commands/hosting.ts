@@ -49,7 +49,9 @@ export function addHostingCommands(tiller: Command, ports: Ports): void {
       printResult(json, { running: false, pid: null }, "No host is running now.");
     },
   );
-  dataCommand(host, "status", "Say whether the host runs.").action((options) => hostStatus(ports, options));
+  dataCommand(host, "status", "Say whether the host runs, its memory, and its longest recent stall.").action(
+    (options) => hostStatus(ports, options),
+  );
   dataCommand(host, "install", "Write a systemd or launchd unit that starts the host when you log in.")
     .option("--remove", "delete that unit")
     .action(async ({ json, remove }) => {

@@ -1,25 +1,26 @@
 import type { Image } from "../../../thread/events.ts";
+import { FITTED_IMAGE } from "../../../thread/limits.ts";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-/** Providers refuse more than 5 MB of base64, which is a third larger than the bytes that it encodes. */
-const MAX_IMAGE_BYTES = 3_500_000;
-
-/** Providers scale down an image that has more pixels on a side than this. */
-const MAX_IMAGE_SIDE = 2000;
-
-/** Converts any image that the browser can read to a format and size that a model accepts. */
+/** Converts any image that the browser can read to a format and size that the host need not scale again. */
 export async function readImage(file: File): Promise<Image> {
   const bitmap = await createImageBitmap(file).catch(() => {
     throw new Error(`${file.name} is not an image that this browser can read.`);
   });
   let blob: Blob = file;
-  const scale = Math.min(1, MAX_IMAGE_SIDE / Math.max(bitmap.width, bitmap.height));
-  if (scale < 1 || file.size > MAX_IMAGE_BYTES || !IMAGE_TYPES.includes(file.type)) {
+  const scale = Math.min(1, FITTED_IMAGE.sidePixels / Math.max(bitmap.width, bitmap.height));
+  if (scale < 1 || file.size > FITTED_IMAGE.bytes || !IMAGE_TYPES.includes(file.type)) {
     const canvas = new OffscreenCanvas(Math.ceil(bitmap.width * scale), Math.ceil(bitmap.height * scale));
-    canvas.getContext("2d")?.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
+    const drawing = canvas.getContext("2d");
+    drawing?.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
     blob = await canvas.convertToBlob({ type: "image/png" });
-    if (blob.size > MAX_IMAGE_BYTES / 2) blob = await canvas.convertToBlob({ type: "image/jpeg", quality: 0.85 });
+    if (blob.size > FITTED_IMAGE.bytes && drawing) {
+      // JPEG has no transparency, and would make it black.
+      Object.assign(drawing, { globalCompositeOperation: "destination-over", fillStyle: "white" });
+      drawing.fillRect(0, 0, canvas.width, canvas.height);
+      blob = await canvas.convertToBlob({ type: "image/jpeg", quality: 0.85 });
+    }
   }
   const url = await new Promise((resolve, reject) => {
     const reader = new FileReader();

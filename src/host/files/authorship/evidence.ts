@@ -21,6 +21,7 @@ export interface Outage {
 
 /** A host may have lived this long after its last heartbeat. It is a little more than the time between heartbeats. */
 const MAX_UNRECORDED_LIFE_MS = 6000;
+const WITHOUT_RESULTS = { output: "", images: undefined, diff: undefined };
 
 export function evidenceFor(
   store: Store,
@@ -47,7 +48,7 @@ function workersIn(store: Store, state: ThreadState, since: SpanMark, seen?: Obs
   const family = new Set<string>();
   const windowsIn = (id: string, jobs?: Interval[]): Window[] => {
     family.add(id);
-    const events = store.eventsSince(id, ACTIVITY_EVENTS, since.at);
+    const events = store.eventsSince(id, ACTIVITY_EVENTS, since.at, WITHOUT_RESULTS);
     const children = events.flatMap((event) =>
       event.type === "subagent.started" && !family.has(event.thread) ? event.thread : [],
     );
@@ -57,7 +58,10 @@ function workersIn(store: Store, state: ThreadState, since: SpanMark, seen?: Obs
   const neighbours = store
     .neighbours(state, since.at)
     .filter(({ id }) => !family.has(id))
-    .map(({ id, cwd }) => ({ folder: cwd, windows: windowsOf(store.eventsSince(id, ACTIVITY_EVENTS, since.at), cwd) }));
+    .map(({ id, cwd }) => ({
+      folder: cwd,
+      windows: windowsOf(store.eventsSince(id, ACTIVITY_EVENTS, since.at, WITHOUT_RESULTS), cwd),
+    }));
   const own = { folder: state.cwd, windows: outage ? windows.flatMap((window) => upToCrash(window, outage)) : windows };
   return { own, neighbours };
 }
