@@ -4,6 +4,8 @@ import { cpus } from "node:os";
 const PARTS = {
   peers: () => import("./peers.ts"),
   load: () => import("./load.ts"),
+  isolation: () => import("./isolation.ts"),
+  photos: () => import("./photos.ts"),
   steps: () => import("./steps.ts"),
   history: () => import("./history.ts"),
   snapshots: () => import("./snapshots.ts"),

@@ -21,20 +21,20 @@ export class Corpus {
   }
 
   /** Each turn has 50 events. Each step is a reply, a call and its output, as the native agent records them. */
-  thread(number: number, turns: number, cwd: string, firstWords = this.#passage(200)) {
+  thread(number: number, turns: number, cwd: string, firstWords = this.passage(200)) {
     const thread = hashOf(String(number)).slice(0, 20);
     const usage = { input: 12_345, output: 123, cacheRead: 10_000, cacheWrite: 0 };
     const stepEnded = { type: "step.ended", source: "bench", finish: "stop", usage };
     const bodies = [{ type: "thread.created", thread, cwd, agent: "native", model: "bench/m", mode: "full" }];
     for (let count = 1; count <= turns; count++) {
       const [message, turn] = [hashOf(thread + count).slice(0, 20), idAt(thread, "turn", bodies.length + 1)];
-      const text = count === 1 ? firstWords : this.#passage(200);
+      const text = count === 1 ? firstWords : this.passage(200);
       bodies.push(
         { type: "message.accepted", message, text, delivery: "steer", status: "started", turn },
         { type: "turn.started", turn, number: count, messages: [message] },
       );
       for (let step = 0; step < STEPS_A_TURN; step++) {
-        const [operation, command] = [idAt(thread, "op", bodies.length + 2), this.#passage(40)];
+        const [operation, command] = [idAt(thread, "op", bodies.length + 2), this.passage(40)];
         const call = {
           call: `call_${bodies.length}`,
           tool: "shell",
@@ -42,16 +42,16 @@ export class Corpus {
           title: command,
           input: { command },
         };
-        const output = this.#passage(this.#seed % 50 === 0 ? 10_000 : 300);
+        const output = this.passage(this.#seed % 50 === 0 ? 10_000 : 300);
         bodies.push(
-          { type: "agent.text", text: this.#passage(100) },
+          { type: "agent.text", text: this.passage(100) },
           { type: "tool.requested", operation, ...call },
           stepEnded,
           { type: "tool.prepared", operation, recovery: "never" },
           { type: "tool.settled", operation, status: "ok", output, exitCode: 0 },
         );
       }
-      const answer = count === turns ? `The end of turn ${count}.` : this.#passage(400);
+      const answer = count === turns ? `The end of turn ${count}.` : this.passage(400);
       bodies.push({ type: "agent.text", text: answer }, stepEnded, {
         type: "turn.ended",
         turn,
@@ -67,7 +67,7 @@ export class Corpus {
     return { state: events.reduce(fold, EMPTY_THREAD), events };
   }
 
-  #passage(characters: number): string {
+  passage(characters: number): string {
     this.#seed = (this.#seed * 48271) % 0x7fffffff;
     const start = this.#seed % (this.#text.length - characters);
     const passage = this.#text.slice(start, start + characters);

@@ -5,7 +5,7 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { Random } from "../src/sim/scenario/random.ts";
-import { checkDatabase } from "../src/store/database.ts";
+import { checkDatabase } from "../src/store/integrity.ts";
 import { signalIfAlive } from "../src/system/processes/marks.ts";
 import { setUp } from "../test/agents/programs.ts";
 import { flag, median, row } from "./figures.ts";
