@@ -110,7 +110,7 @@ describe.each(WIRE_FORMATS)("over %s", (api) => {
     for (const otherApi of WIRE_FORMATS) {
       const other = scripted(otherApi, [{ text: "ok" }], { source: "other" });
       await other.ask({ history });
-      expect(other.sent[0]?.body).not.toMatch(/me think|sig==|data==|enc==|dGhvdWdodC/);
+      expect(String(other.sent[0].body)).not.toMatch(/me think|sig==|data==|enc==|dGhvdWdodC/);
     }
   });
 

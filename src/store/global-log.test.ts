@@ -59,7 +59,7 @@ test("a long log is read in bounded batches, with each entry once", () => {
   const steps = Array.from({ length: 5000 }, () => ({ type: "agent.text", text: "" }));
   add("a", [...texts.slice(0, 3).map(notice), ...steps, notice("last")]);
   const { batches, entries } = readAll();
-  expect([batches, entries.map(({ event }) => event.text)]).toEqual([5, texts]);
+  expect([batches, entries.map(({ event }) => event.text)]).toEqual([8, texts]);
 });
 
 test("the columns that find a thread follow its state, whatever the event is called", () => {

@@ -71,6 +71,16 @@ test("a deletion that is under way spares a new thread with the same id, and the
   ).toEqual(["thread.removed", "thread.created"]);
 });
 
+test("an idempotency key has one reply, until its thread is deleted", () => {
+  const { store, events, state } = storeWith();
+  const create = (id) => store.commit([{ state: { ...state, id }, events, reply: { key: "k", value: id } }]);
+  create("one");
+  expect(() => create("two")).toThrow("in use");
+  store.remove("one");
+  create("two");
+  expect(store.reply("k")).toBe("two");
+});
+
 test("a query for a rare type of event reads only the index of milestones", () => {
   const { database, store } = storeWith("one");
   const prepare = vi.spyOn(database, "prepare");

@@ -40,7 +40,10 @@ const commits = channel("tiller.store.commit");
 
 const DELETE_PREVIEW = `DELETE FROM previews WHERE thread = ${THREAD} AND item = ?`;
 const SAVE_MEMO = "INSERT OR REPLACE INTO memos VALUES (?, ?)";
-const SAVE_REPLY = `INSERT OR REPLACE INTO replies VALUES (?, ${THREAD}, ?)`;
+/** A key is free again once its thread is deleted, even if that thread's rows are still there. */
+const SAVE_REPLY = `INSERT INTO replies VALUES (?, ${THREAD}, ?)
+  ON CONFLICT DO UPDATE SET thread = excluded.thread, json = excluded.json
+  WHERE (SELECT stage FROM threads WHERE num = replies.thread) = 'deleted'`;
 /** The memo holds the shape to which every state has been brought. */
 const SHAPE_MEMO = "state shape";
 /** A state depends on none of these fields, so a fold need not load them. */
@@ -93,7 +96,9 @@ export class Store extends ThreadLogs {
         const thread = state.id;
         written.push([thread, isCopy ? this.#appendCopies(state, events, "arrived") : this.#append(state, events)]);
         for (const change of effects) this.effects.apply(thread, change);
-        if (reply) sql.run(SAVE_REPLY, reply.key, thread, JSON.stringify(reply.value));
+        // Two new threads in one commit may share a key. The committer then tries each alone, and the first wins.
+        if (reply && sql.run(SAVE_REPLY, reply.key, thread, JSON.stringify(reply.value)) === 0)
+          throw new Error(`the key "${reply.key}" is in use`);
         for (const item of endedPreviews) sql.run(DELETE_PREVIEW, thread, item);
         if (environments) sql.run(SAVE_MEMO, environmentsMemo(thread), JSON.stringify(environments));
       }
