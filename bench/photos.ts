@@ -7,7 +7,7 @@ import { megabytes } from "./processes.ts";
 import { bareModel, chatEnding, rig } from "./rig.ts";
 
 const PHOTOS = flag("photos", 140);
-const IN_ONE_MESSAGE = 4;
+const IN_ONE_MESSAGE = 2;
 
 export async function measure(): Promise<void> {
   const requestBytes: number[] = [];

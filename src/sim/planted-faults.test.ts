@@ -57,11 +57,12 @@ const FAULTS = {
   "a time limit that runs on while the host is paused": {
     breaks: "the host blames nobody for its own accident",
     weights: weightsFrom([["hostPause", "100"]]),
-    // A timer that is set while the host wakes fires at once, so no grace is given.
+    // A limit's grace of 5 s and its last stretch pass at once while the host wakes, before any input is read.
     plant: () =>
       around(Accidents, "affect", (affect, accidents, system) => {
         const { clock, ...rest } = affect(system);
-        const after = (delayMs, action) => clock.after(accidents.awake ? 0 : delayMs, action);
+        const after = (delayMs, action) =>
+          clock.after(accidents.awake && [100, 5000].includes(delayMs) ? 0 : delayMs, action);
         return { ...rest, clock: { ...clock, after } };
       }),
   },

@@ -110,7 +110,22 @@ export class Deletion {
 
   #tables(): Table[] {
     const sql = this.#sql;
+    // The large values go first. On a full disk, the other deletions need the pages that those free.
     return [
+      {
+        select: `SELECT hash AS key FROM blob_uses WHERE thread = ${DELETED} AND hash > ?2 ORDER BY hash`,
+        firstKey: "",
+        bytesOf: ({ key }) => sql.number("SELECT octet_length(json) FROM blobs WHERE hash = ?", String(key)),
+        remove(rows, thread) {
+          for (const { key } of rows) {
+            sql.run("DELETE FROM blob_uses WHERE thread = ? AND hash = ?", thread, String(key));
+            sql.run(
+              "DELETE FROM blobs WHERE hash = ?1 AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE hash = ?1)",
+              String(key),
+            );
+          }
+        },
+      },
       {
         select: `SELECT key FROM replies WHERE thread = ${DELETED} AND key > ?2 ORDER BY key`,
         firstKey: "",
@@ -125,20 +140,6 @@ export class Deletion {
           const positions = rows.map(({ id }) => Number(id));
           this.#index.forget(positions);
           for (const position of positions) sql.run("DELETE FROM events WHERE id = ?", position);
-        },
-      },
-      {
-        select: `SELECT hash AS key FROM blob_uses WHERE thread = ${DELETED} AND hash > ?2 ORDER BY hash`,
-        firstKey: "",
-        bytesOf: ({ key }) => sql.number("SELECT octet_length(json) FROM blobs WHERE hash = ?", String(key)),
-        remove(rows, thread) {
-          for (const { key } of rows) {
-            sql.run("DELETE FROM blob_uses WHERE thread = ? AND hash = ?", thread, String(key));
-            sql.run(
-              "DELETE FROM blobs WHERE hash = ?1 AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE hash = ?1)",
-              String(key),
-            );
-          }
         },
       },
     ];

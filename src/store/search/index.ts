@@ -15,8 +15,9 @@ const PURGE_MEMO = "search purge";
 
 /** A database that would get fewer tokens is small enough to be merged in one batch. */
 const BALLAST_TOKENS = { least: 1000, most: 100_000 };
-/** The next two limits bound how long the index keeps the host from other work. */
+/** The next three limits bound how long the index keeps the host from other work. */
 const MERGE_BATCH_MS = 12;
+const MAX_MERGE_PAGES = 64;
 const CHECKED_CHARACTERS = 1_000_000;
 /** An import stores events out of the order of time, so candidates are sorted by time, this many at once. */
 const WINDOW = 1000;
@@ -134,7 +135,7 @@ export class SearchIndex {
     });
     // What a page costs depends on how much has been deleted, so the size of a batch follows the time that it takes.
     const isQuick = performance.now() - startedAt < MERGE_BATCH_MS;
-    this.#mergePages = isQuick ? this.#mergePages * 2 : Math.ceil(this.#mergePages / 2);
+    this.#mergePages = isQuick ? Math.min(this.#mergePages * 2, MAX_MERGE_PAGES) : Math.ceil(this.#mergePages / 2);
   }
 
   /** Empties the index if `error` shows that it is damaged, so it is rebuilt from the log. Rethrows other errors. */
