@@ -12,7 +12,7 @@ const IN_ONE_MESSAGE = 2;
 export async function measure(): Promise<void> {
   const requestBytes: number[] = [];
   using model = await bareModel((request, response) => {
-    requestBytes.push(Number(request.headers["content-length"]));
+    requestBytes.push(Number(request.headers["content-length"] ?? 0));
     request.resume().on("end", () => response.end(chatEnding()));
   });
   await using setup = rig(model.url);
