@@ -5,12 +5,10 @@ import { guardDatabase } from "../system/files/locked-files.ts";
 /** The id spells "Tllr". It keeps another program's database from being mistaken for Tiller's. */
 const APPLICATION_ID = 0x546c6c72;
 
-export const MERGED_SEGMENTS = 8;
-
 /** An entry's rowid is its event's id. The index keeps neither texts nor positions, so that it stays small. */
 export const SEARCH_SCHEMA = `
   CREATE VIRTUAL TABLE search USING fts5(tokens, content = '', contentless_delete = 1, detail = none, tokenize = ascii);
-  INSERT INTO search (search, rank) VALUES ('automerge', ${MERGED_SEGMENTS})`;
+  INSERT INTO search (search, rank) VALUES ('automerge', 8)`;
 
 /** Entry N takes the schema from version N to N + 1. A released entry never changes. */
 const MIGRATIONS = [

@@ -38,7 +38,9 @@ export class Upkeep {
     this.#timer ??= setTimeout(() => {
       this.#timer = undefined;
       const startedAt = performance.now();
-      const hasMore = this.#attempt(() => this.#freeSpace()) || this.#attempt(() => this.#index.advance() > 0);
+      const hasMore =
+        this.#attempt(() => this.#freeSpace()) ||
+        this.#attempt(() => this.#index.advance() > 0 || this.#index.isMerging);
       // Nobody waits for this work, so it takes at most half of the host's time.
       if (hasMore) this.wake(Math.max(BETWEEN_BATCHES_MS, performance.now() - startedAt));
     }, delayMs).unref();

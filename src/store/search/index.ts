@@ -2,7 +2,7 @@
 import { dirname } from "node:path";
 import type { SearchHit } from "../../api/api.ts";
 import { hashOf } from "../../system/hash.ts";
-import { isIndexDamage, MERGED_SEGMENTS, SEARCH_SCHEMA } from "../database.ts";
+import { isIndexDamage, SEARCH_SCHEMA } from "../database.ts";
 import { EVENT_COLUMNS, readEvent, WITHOUT_IMAGES } from "../event-rows.ts";
 import type { GlobalLog } from "../global-log.ts";
 import { parse, type Sql } from "../sql.ts";
@@ -18,6 +18,10 @@ const BALLAST_TOKENS = { least: 1000, most: 100_000 };
 /** The next three limits bound how long the index keeps the host from other work. */
 const MERGE_BATCH_MS = 12;
 const MAX_MERGE_PAGES = 64;
+/** A large merge gets this many batches after each batch of indexing, so that a search need not wait for all of it. */
+const MERGES_PER_BATCH = 8;
+/** Segments of one size are merged once there are this many. */
+const MERGED_SEGMENTS = 8;
 const CHECKED_CHARACTERS = 1_000_000;
 /** An import stores events out of the order of time, so candidates are sorted by time, this many at once. */
 const WINDOW = 1000;
@@ -45,6 +49,7 @@ export class SearchIndex {
   readonly #sql: Sql;
   readonly #log: GlobalLog;
   #mergePages = 1;
+  #mergesLeft = 0;
 
   constructor(sql: Sql, log: GlobalLog) {
     this.#sql = sql;
@@ -61,14 +66,27 @@ export class SearchIndex {
     return this.#purgeStage !== undefined;
   }
 
-  /** Indexes one batch of the backlog, and returns by how much the backlog has shrunk. */
+  /** Whether `advance` has merging left to do. */
+  get isMerging(): boolean {
+    return this.#mergesLeft > 0;
+  }
+
+  /** Indexes one batch of the backlog, or merges earlier ones. Returns by how much the backlog has shrunk. */
   advance(): number {
+    if (this.#mergesLeft > 0) {
+      this.#mergesLeft--;
+      this.#sql.unsyncedTransaction(() => {
+        if (!this.#merge()) this.#mergesLeft = 0;
+      });
+      return 0;
+    }
     const from = this.#position;
     const { entries, through } = this.#log.read(from, SEARCHED_EVENTS, WITHOUT_IMAGES);
     if (through === from) return 0;
     const scopes = new Map<string, string>();
     // The cursor moves in the same transaction, so each event is indexed exactly once.
     this.#sql.unsyncedTransaction(() => {
+      this.#takeOverMerging();
       for (const { position, thread, event } of entries) {
         const tokens = tokensOfText(simplify(passageOf(event)?.text ?? ""));
         const scope = scopes.get(thread) ?? this.#scopeOf(thread);
@@ -77,6 +95,7 @@ export class SearchIndex {
       }
       this.#log.saveCursor(CURSOR, through);
     });
+    if (entries.length > 0) this.#mergesLeft = MERGES_PER_BATCH;
     return through - from;
   }
 
@@ -106,8 +125,7 @@ export class SearchIndex {
 
   /** Removes the entries at these positions. Call it in the transaction that deletes their events. */
   forget(positions: number[]): void {
-    // FTS5's own merging takes too long where many entries are deleted. It stays off until `purge` has finished.
-    this.#command("automerge", 0);
+    this.#takeOverMerging();
     for (const position of positions) this.#sql.run("DELETE FROM search WHERE rowid = ?", BigInt(position));
   }
 
@@ -121,21 +139,12 @@ export class SearchIndex {
     const sql = this.#sql;
     const isNew = this.#purgeStage === "new";
     if (isNew) this.#mergePages = 1;
-    const startedAt = performance.now();
     sql.unsyncedTransaction(() => {
       if (isNew) this.#addBallast();
-      const before = sql.number("SELECT total_changes()");
-      // A negative count starts a full merge. Only the first batch uses one, or new entries would restart the merge.
-      this.#command("merge", isNew ? -this.#mergePages : this.#mergePages);
-      // The command itself counts as one change.
-      const isDone = sql.number("SELECT total_changes()") - before < 2;
-      if (!isDone) return void sql.run(`UPDATE memos SET json = '"merging"' WHERE name = ?`, PURGE_MEMO);
-      sql.run("DELETE FROM memos WHERE name = ?", PURGE_MEMO);
-      this.#command("automerge", MERGED_SEGMENTS);
+      // Only the first batch asks for a full merge, or new entries would restart it.
+      if (this.#merge(isNew)) sql.run(`UPDATE memos SET json = '"merging"' WHERE name = ?`, PURGE_MEMO);
+      else sql.run("DELETE FROM memos WHERE name = ?", PURGE_MEMO);
     });
-    // What a page costs depends on how much has been deleted, so the size of a batch follows the time that it takes.
-    const isQuick = performance.now() - startedAt < MERGE_BATCH_MS;
-    this.#mergePages = isQuick ? Math.min(this.#mergePages * 2, MAX_MERGE_PAGES) : Math.ceil(this.#mergePages / 2);
   }
 
   /** Empties the index if `error` shows that it is damaged, so it is rebuilt from the log. Rethrows other errors. */
@@ -158,7 +167,26 @@ export class SearchIndex {
       this.#sql.run("INSERT INTO search (rowid, tokens) VALUES (0, ?)", spreadTokens(tokens));
   }
 
-  #command(name: "automerge" | "merge", value: number): void {
+  /** FTS5's own merging comes in pieces that hold up the host for too long, so `#merge` takes its place. */
+  #takeOverMerging(): void {
+    if (this.#sql.number("SELECT v = 0 FROM search_config WHERE k = 'automerge'")) return;
+    this.#command("automerge", 0);
+    this.#command("usermerge", MERGED_SEGMENTS);
+  }
+
+  /** Does one batch of merging, and returns false if there was none to do. `isFull` begins to merge everything. */
+  #merge(isFull = false): boolean {
+    const [startedAt, before] = [performance.now(), this.#sql.number("SELECT total_changes()")];
+    this.#command("merge", isFull ? -this.#mergePages : this.#mergePages);
+    // The command itself counts as one change.
+    if (this.#sql.number("SELECT total_changes()") - before < 2) return false;
+    // What a page costs depends on how much has been deleted, so the size of a batch follows the time that it takes.
+    const isQuick = performance.now() - startedAt < MERGE_BATCH_MS;
+    this.#mergePages = isQuick ? Math.min(this.#mergePages * 2, MAX_MERGE_PAGES) : Math.ceil(this.#mergePages / 2);
+    return true;
+  }
+
+  #command(name: "automerge" | "usermerge" | "merge", value: number): void {
     this.#sql.run("INSERT INTO search (search, rank) VALUES (?, ?)", name, BigInt(value));
   }
 
