@@ -4,6 +4,7 @@ import { unescape as decodePercents } from "node:querystring";
 import { codeOf, type FailureCode, messageOf, type Reason } from "../base/failure.ts";
 import { isRecord, parseObject } from "../base/json.ts";
 import type { Endpoint } from "../config/providers/endpoint.ts";
+import { isOutOfDescriptors } from "../system/files/descriptors.ts";
 import { MAX_QUOTE_CHARS, MAX_RETRY_AFTER_MS } from "./limits.ts";
 import type { Omission } from "./omissions.ts";
 import { resetIn } from "./resets.ts";
@@ -126,7 +127,8 @@ export function classify({ failure }: ModelError, endpoint: Endpoint, now: numbe
       const host = URL.parse(endpoint.baseUrl)?.host || "its address";
       const cause = quote(messageOf(failure.cause) || code, endpoint);
       const advice = cause.match(/proxy/i) ? "the proxy's variables" : "the address, and that the server is running";
-      const what = `cannot be reached at ${host} (${cause}). Check ${advice}.`;
+      const next = isOutOfDescriptors(failure.cause) ? "The host has too many open files" : `Check ${advice}`;
+      const what = `cannot be reached at ${host} (${cause}). ${next}.`;
       return PERMANENT_CONNECTION_ERROR.test(code) ? { remedy: "none", reason: reason(what) } : retryable(what);
     }
   }

@@ -109,6 +109,10 @@ class MemoryTestbed implements Testbed {
     await this.mendStorage();
   }
 
+  get isPaused(): boolean {
+    return this.#accidents.awake !== undefined;
+  }
+
   observe(): void {}
 
   async takeCall(...given: Parameters<HostInstance["takeCall"]>) {

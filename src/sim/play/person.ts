@@ -20,7 +20,8 @@ const APPROVE = { type: "approve" } as const;
 const DENY = { type: "deny" } as const;
 const ANSWER = { type: "answer", text: "The safe one" } as const;
 const THINKING_MS = 10;
-const MAX_FULL_DISK_ATTEMPTS = 20;
+const MAX_ATTEMPTS = 20;
+const SHORTAGE_WAIT_MS = 1000;
 const MAX_PID_FILE_BYTES = 65_536;
 
 type SendOptions = Pick<Partial<PlannedTurn>, "mode" | "worker"> & { twice?: boolean };
@@ -41,6 +42,8 @@ export class Person {
     this.#thread = thread;
     this.#subscriber = new Subscriber(testbed, trace, thread, (event) => this.#react(event));
     scenarioModel.onRequest = async ({ signal }) => {
+      // An outside agent goes on during a pause, and its model must not wait for the host.
+      if (testbed.isPaused) return;
       const view = await testbed.api.view(thread);
       // With real sockets, the model may not have noticed yet that the host has aborted the request.
       if (view.state !== "idle" || !(await testbed.eventually(() => signal.aborted))) trace.duringRequests.push(view);
@@ -204,15 +207,17 @@ export class Person {
     this.#trace.whenIdle.push({ view, isModelFree });
   }
 
-  /** Sends a command. If the host cannot store it, the person mends that and sends the same command again. */
+  /** Sends a command. If the machine cannot take it, the person mends that or waits, and sends it again. */
   async #command<C extends Command>(command: C): Promise<Replies[C["type"]]> {
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.#testbed.api.command(this.#thread, command, this.#testbed.env);
       } catch (error) {
-        if (!isStorageFailure(error) || attempt === MAX_FULL_DISK_ATTEMPTS) throw error;
-        this.#trace.log("person", `is told that nothing can be stored, and will ${command.type} again`);
-        await this.#testbed.mendStorage();
+        const isShortage = messageOf(error).includes("too many open files");
+        if (!(isShortage || isStorageFailure(error)) || attempt === MAX_ATTEMPTS) throw error;
+        const told = isShortage ? "too many files are open" : "nothing can be stored";
+        this.#trace.log("person", `is told that ${told}, and will ${command.type} again`);
+        await (isShortage ? sleep(this.#testbed.clock, SHORTAGE_WAIT_MS) : this.#testbed.mendStorage());
       }
     }
   }

@@ -49,6 +49,8 @@ export interface Testbed {
   mendStorage(): Promise<void>;
   /** Returns whether a condition holds now or soon. It is for conditions that no event announces. */
   eventually(check: () => boolean): Promise<boolean>;
+  /** True while the host is paused, and so cannot be asked for a view. */
+  isPaused?: boolean;
   isAlive(pid: number): boolean;
   /** Starts a voice call, which only the in-process testbed can do. `death` aborts when the call's host is killed. */
   takeCall?(...given: Parameters<HostInstance["takeCall"]>): Promise<{ call: VoiceCall; death: AbortSignal }>;
