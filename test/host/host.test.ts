@@ -166,7 +166,11 @@ describe("unattended runs", () => {
     expect(await run.done).toMatchObject({ code });
     await eventually(() => expect(pids.filter(isRunning)).toEqual([]));
     const events = await w.events(await w.onlyThread());
-    expect([ofType(events, "tool.settled")[0].status, events.at(-1).outcome]).toEqual(["unknown", "interrupted"]);
+    // A slow snapshot is recorded after the end of a stopped turn, so the last event need not be that end.
+    expect([ofType(events, "tool.settled")[0].status, ofType(events, "turn.ended").at(-1).outcome]).toEqual([
+      "unknown",
+      "interrupted",
+    ]);
     expect(w.requests).toHaveLength(1);
   });
 });
